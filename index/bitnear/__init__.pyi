@@ -1,0 +1,14 @@
+from .errors import BitnearError as BitnearError
+from .errors import Conflict as Conflict
+from .errors import InvalidInput as InvalidInput
+from .errors import LimitExceeded as LimitExceeded
+from .errors import MissingExtra as MissingExtra
+from .errors import NotFound as NotFound
+from .errors import StorageFull as StorageFull
+from .errors import Unavailable as Unavailable
+from .measures.measure import MEASURES as MEASURES
+from .measures.measure import Measure as Measure
+from .search.results import Matches as Matches
+from .search.results import Neighbours as Neighbours
+from .search.results import Pairs as Pairs
+from .search.results import Plan as Plan

@@ -1,0 +1,1 @@
+"""What is computed on top of search: entropy, accuracy, Bayes error, clusters."""

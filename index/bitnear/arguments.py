@@ -1,0 +1,41 @@
+"""Checks of single arguments, whose errors name the argument and what it may be."""
+
+import math
+from collections.abc import Collection
+from contextlib import suppress
+from fractions import Fraction
+from numbers import Integral, Real
+
+from bitnear.errors import InvalidInput
+
+
+def whole_number(name: str, value: object, least: int, most: int | None = None) -> int:
+    """The value as an int from `least` to `most`."""
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        number = int(value)
+        if number >= least and (most is None or number <= most):
+            return number
+    span = f"of at least {least}" if most is None else f"from {least} to {most:,}"
+    raise InvalidInput(f"{name} must be a whole number {span}, not {value!r}")
+
+
+def real_number(name: str, value: object, least: float, most: float = math.inf) -> float:
+    """The value as a float from `least` to `most`; never NaN."""
+    if isinstance(value, Real) and not isinstance(value, bool):
+        with suppress(OverflowError):
+            if least <= float(value) <= most:
+                return float(value)
+    span = f"of at least {least:g}" if most == math.inf else f"from {least:g} to {most:g}"
+    raise InvalidInput(f"{name} must be a number {span}, not {value!r}")
+
+
+def nearest_fraction(name: str, value: object, most: float) -> Fraction:
+    """A number from 0 to `most`, as the nearest fraction with a denominator up to a million."""
+    return Fraction(real_number(name, value, 0, most)).limit_denominator(10**6)
+
+
+def one_of(name: str, value: object, choices: Collection[str]) -> str:
+    """The value, which must be among the choices."""
+    if isinstance(value, str) and value in choices:
+        return value
+    raise InvalidInput(f"{name} must be one of {', '.join(choices)}, not {value!r}")

@@ -1,0 +1,1 @@
+"""Vector encodings, and the files that hold them. Nothing here needs Numba."""

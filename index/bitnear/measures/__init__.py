@@ -1,0 +1,1 @@
+"""The measures: formulas, names, thresholds and properties. Nothing here needs Numba."""
