@@ -12,3 +12,12 @@ from .search.results import Matches as Matches
 from .search.results import Neighbours as Neighbours
 from .search.results import Pairs as Pairs
 from .search.results import Plan as Plan
+from .store.limits import Limits as Limits
+from .store.results import BatchResult as BatchResult
+from .store.results import Hit as Hit
+from .store.results import Imported as Imported
+from .store.results import Info as Info
+from .store.results import Page as Page
+from .store.results import Record as Record
+from .store.results import Result as Result
+from .store.results import SearchResult as SearchResult
