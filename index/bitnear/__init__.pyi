@@ -8,6 +8,8 @@ from .errors import StorageFull as StorageFull
 from .errors import Unavailable as Unavailable
 from .measures.measure import MEASURES as MEASURES
 from .measures.measure import Measure as Measure
+from .measures.properties import Properties as Properties
+from .measures.properties import properties as properties
 from .search.results import Matches as Matches
 from .search.results import Neighbours as Neighbours
 from .search.results import Pairs as Pairs
