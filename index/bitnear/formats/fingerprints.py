@@ -1,0 +1,101 @@
+"""Fingerprints of molecules, computed by RDKit, which loads on first use."""
+
+import reprlib
+from functools import lru_cache
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from bitnear.errors import InvalidInput, MissingExtra
+
+MORGAN, MORGAN3, PATH, MACCS = (
+    "RDKit-Morgan radius=2",
+    "RDKit-Morgan radius=3",
+    "RDKit-Path maxPath=7",
+    "RDKit-MACCS167",
+)
+
+FINGERPRINTS = {"morgan": MORGAN, "morgan3": MORGAN3, "rdkit": PATH, "maccs": MACCS}
+"""The name by which a user asks for a fingerprint, and the type that a collection records."""
+
+MACCS_BITS = 167
+DEFAULT_BITS = 2048
+
+
+def require_rdkit() -> None:
+    if find_spec("rdkit") is None:
+        raise MissingExtra("molecules need RDKit: install it with `pip install 'bitnear[chem]'`")
+
+
+def check_computable(fingerprint: str | None, bits: int, name: str) -> str:
+    """The fingerprint, if we can compute it just as the rows that it will meet were computed."""
+    if fingerprint is None:
+        raise InvalidInput(
+            f"{name} is a molecule, but the vectors record no fingerprint to compute: import them from molecules, "
+            f"or name their fingerprint on import ({', '.join(FINGERPRINTS)})"
+        )
+    if fingerprint not in FINGERPRINTS.values():
+        raise InvalidInput(
+            f"{name} is a molecule, but the vectors are of type {fingerprint!r}, which bitnear does not compute: "
+            "give fingerprints from the program that made them"
+        )
+    if fingerprint == MACCS and bits != MACCS_BITS:
+        raise InvalidInput(f"RDKit's MACCS keys have {MACCS_BITS} bits, but {bits} are expected")
+    require_rdkit()
+    return fingerprint
+
+
+def fingerprint_smiles(smiles: object, fingerprint: str | None, bits: int, name: str) -> bytes:
+    """The packed fingerprint of one SMILES."""
+    if not isinstance(smiles, str):
+        raise InvalidInput(f"{name}.smiles must be a string, not {reprlib.repr(smiles)}")
+    [outcome] = compute([smiles], "SMILES", check_computable(fingerprint, bits, name), bits)
+    if isinstance(outcome, str):
+        raise InvalidInput(f"{name}: {outcome}")
+    return outcome
+
+
+def compute(molecules: list[str], notation: str, fingerprint: str, bits: int) -> list[bytes | str]:
+    """For each "SMILES" or "molfile", its packed fingerprint, or the reason why it has none."""
+    from rdkit import Chem, rdBase
+
+    parse = Chem.MolFromSmiles if notation == "SMILES" else Chem.MolFromMolBlock
+    outcomes: list[bytes | str] = []
+    with rdBase.BlockLogs():
+        for text in molecules:
+            # RDKit would drop other characters from the ends of a SMILES, and stop at a space or NUL inside it.
+            whole = notation != "SMILES" or (text.isascii() and text.isprintable() and _is_one_word(text))
+            molecule = parse(text) if whole else None
+            if molecule is not None and molecule.GetNumAtoms():
+                outcomes.append(np.packbits(_bits_of(molecule, fingerprint, bits)).tobytes())
+                continue
+            subject = f"the SMILES {reprlib.repr(text)}" if notation == "SMILES" else "the molfile"
+            raw = parse(text, sanitize=False) if whole else None
+            problems = [problem.Message() for problem in Chem.DetectChemistryProblems(raw)] if raw else []
+            cause = "its syntax is wrong" if raw is None else problems[0] if problems else "it has no atoms"
+            outcomes.append(f"{subject} is no valid molecule: {cause.strip()}")
+    return outcomes
+
+
+def _is_one_word(smiles: str) -> bool:
+    """Whether nothing follows the SMILES but a CXSMILES extension."""
+    rest = smiles.strip().partition(" ")[2]
+    return not rest or rest.startswith("|")
+
+
+def _bits_of(molecule: Any, fingerprint: str, bits: int) -> Any:
+    if fingerprint == MACCS:
+        from rdkit.Chem import rdMolDescriptors
+
+        return np.frombuffer(rdMolDescriptors.GetMACCSKeysFingerprint(molecule).ToBitString().encode(), np.uint8) & 1
+    return _generator(fingerprint, bits).GetFingerprintAsNumPy(molecule)
+
+
+@lru_cache(maxsize=16)
+def _generator(fingerprint: str, bits: int) -> Any:
+    from rdkit.Chem import rdFingerprintGenerator
+
+    if fingerprint == PATH:
+        return rdFingerprintGenerator.GetRDKitFPGenerator(maxPath=7, fpSize=bits)
+    return rdFingerprintGenerator.GetMorganGenerator(radius=2 if fingerprint == MORGAN else 3, fpSize=bits)

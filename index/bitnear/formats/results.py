@@ -1,0 +1,41 @@
+"""Results as CSV for people, in which no text is a live spreadsheet formula."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+
+import orjson
+
+_FORMULA = re.compile(r"(?![-+][0-9]+(?:\.[0-9]+)?\Z)(?:[\t\r\n]|\s*[-+=@])")
+_ROWS_A_CHUNK = 1000
+
+
+def csv_rows(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
+    """The header, then the rows, as chunks of whole lines."""
+    yield csv_text([[defuse(column) for column in columns]])
+    remaining = iter(rows)
+    while chunk := [[_cell(value) for value in row] for row in islice(remaining, _ROWS_A_CHUNK)]:
+        yield csv_text(chunk)
+
+
+def csv_text(rows: Sequence[Sequence[object]], delimiter: str = ",") -> str:
+    """Rows as lines that end in LF."""
+    out = io.StringIO()
+    csv.writer(out, delimiter=delimiter, lineterminator="\n").writerows(rows)
+    if "\r" in out.getvalue():  # before Python 3.13, a carriage return is quoted only if lines end in one
+        out = io.StringIO()
+        csv.writer(out, delimiter=delimiter, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
+    return out.getvalue()
+
+
+def defuse(text: str) -> str:
+    """The text, behind an apostrophe if a spreadsheet would run it."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str):
+        return defuse(value)
+    return orjson.dumps(value).decode() if isinstance(value, bool | dict | list) else value
