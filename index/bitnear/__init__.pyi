@@ -1,3 +1,11 @@
+from .analysis.bayes import bayes_error as bayes_error
+from .analysis.findings import BayesError as BayesError
+from .analysis.findings import Classification as Classification
+from .analysis.findings import Curves as Curves
+from .analysis.findings import Entropy as Entropy
+from .analysis.findings import Evaluation as Evaluation
+from .analysis.findings import Features as Features
+from .analysis.findings import Label as Label
 from .errors import BitnearError as BitnearError
 from .errors import Conflict as Conflict
 from .errors import InvalidInput as InvalidInput
