@@ -1,10 +1,10 @@
 """What readers and writers of files hand to each other and to their callers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from bitnear.packing import BitOrder, Packed
+from bitnear.packing import BitOrder, Packed, reorder
 
 Metadata = dict[str, Any]
 
@@ -26,6 +26,12 @@ class Batch(NamedTuple):
     metadata: Sequence[Metadata | None] | None = None
     lines: Sequence[int] = ()
     """Where each row stands, for errors: its line from 1, or its row from 0 in an array."""
+
+    def as_text(self, bit_order: BitOrder) -> Iterator[tuple[str, str | None, Metadata | None]]:
+        """The hex, id and metadata of each row."""
+        count, width = self.vectors.shape
+        digits = reorder(self.vectors, bit_order).tobytes().hex(" ", width).split()
+        return zip(digits, self.ids or [None] * count, self.metadata or [None] * count, strict=True)
 
 
 @dataclass(frozen=True)

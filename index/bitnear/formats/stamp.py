@@ -1,0 +1,38 @@
+"""The stamp: a header as one word, which an export carries where its format has no place for one."""
+
+import reprlib
+from typing import cast
+from urllib.parse import parse_qsl, urlencode
+
+from bitnear.errors import InvalidInput
+from bitnear.formats.model import Batch, Header
+from bitnear.packing import BIT_ORDERS, BitOrder
+
+STAMP = "bitnear"
+"""The column, key or comment that holds it."""
+
+
+def write_stamp(header: Header) -> str:
+    return urlencode({key: value for key, value in header._asdict().items() if value is not None})
+
+
+def read_stamp(stamp: object) -> Header:
+    fields = dict(parse_qsl(stamp)) if isinstance(stamp, str) else {}
+    bits, bit_order = fields.get("bits", ""), fields.get("bit_order", "big")
+    if not bits.isdecimal() or len(bits) > 9 or bit_order not in BIT_ORDERS:
+        raise InvalidInput(f"{STAMP} must look like bits=166&bit_order=little, not {reprlib.repr(stamp)}")
+    return Header(int(bits), cast(BitOrder, bit_order), fields.get("fingerprint"))
+
+
+def needs_stamp(header: Header, first: Batch | None) -> bool:
+    """Whether the packed bytes alone could be read back as anything else: another length, order or form."""
+    if first is None or header != Header(8 * first.vectors.shape[1], "big"):
+        return True
+    return first.vectors[:8].tobytes().hex().isdecimal()
+
+
+def check_stamp(stamp: object, first: object) -> bool:
+    """Whether a row has a stamp, which must then be that of the first row."""
+    if stamp and stamp != first:
+        raise InvalidInput(f"the row is from another export than the first: its {STAMP} is {str(stamp)[:200]!r}")
+    return bool(stamp)
