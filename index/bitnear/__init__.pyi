@@ -18,6 +18,8 @@ from .measures.measure import MEASURES as MEASURES
 from .measures.measure import Measure as Measure
 from .measures.properties import Properties as Properties
 from .measures.properties import properties as properties
+from .search.index import Index as Index
+from .search.index import warm_up as warm_up
 from .search.results import Matches as Matches
 from .search.results import Neighbours as Neighbours
 from .search.results import Pairs as Pairs
@@ -31,3 +33,5 @@ from .store.results import Page as Page
 from .store.results import Record as Record
 from .store.results import Result as Result
 from .store.results import SearchResult as SearchResult
+from .work import Progress as Progress
+from .work import cpu_count as cpu_count

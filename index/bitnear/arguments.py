@@ -11,7 +11,7 @@ from bitnear.errors import InvalidInput
 
 def whole_number(name: str, value: object, least: int, most: int | None = None) -> int:
     """The value as an int from `least` to `most`."""
-    if isinstance(value, Integral) and not isinstance(value, bool):
+    if type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool)):
         number = int(value)
         if number >= least and (most is None or number <= most):
             return number
@@ -21,7 +21,7 @@ def whole_number(name: str, value: object, least: int, most: int | None = None) 
 
 def real_number(name: str, value: object, least: float, most: float = math.inf) -> float:
     """The value as a float from `least` to `most`; never NaN."""
-    if isinstance(value, Real) and not isinstance(value, bool):
+    if isinstance(value, float | int | Real) and not isinstance(value, bool):
         with suppress(OverflowError):
             if least <= float(value) <= most:
                 return float(value)

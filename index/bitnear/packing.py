@@ -37,9 +37,9 @@ def pack(
 ) -> tuple[Packed, int]:
     """Vectors as packed rows, and their length in bits. Errors call the argument `name`.
 
-    uint8 is packed bytes, and int8 the same less 128; bool is one value a bit; a flat array of 64-bit integers holds
-    hashes, most significant bit first. Other integers are bits if a row has `bits` of them, and bytes otherwise.
-    Any other flat array is one vector.
+    uint8 is packed bytes; int8 is the same less 128, always high bit first; bool is one value a bit; a flat array of
+    64-bit integers holds hashes, most significant bit first. Other integers are bits if a row has `bits` of them,
+    and bytes otherwise. Any other flat array is one vector.
     """
     one_of("bit_order", bit_order, BIT_ORDERS)
     if bits is not None:
@@ -64,7 +64,7 @@ def pack(
             )
         bits = whole_number("bits", 8 * rows.shape[1], 1, MAX_BITS)
     _check_width(rows, byte_length(bits), "packed bytes", name, bits)
-    rows = reorder(rows, bit_order)
+    rows = rows if array.dtype == np.int8 else reorder(rows, bit_order)
     check_padding(rows, bits, name)
     return rows, bits
 

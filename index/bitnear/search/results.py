@@ -1,17 +1,15 @@
 """What a search gives back. Hits are ordered by distance, then by row."""
 
-from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bitnear.work import Progress as Progress
+
 Rows = NDArray[np.int64]
 Distances = NDArray[np.float64]
 Strategy = Literal["auto", "pivot", "scan"]
-
-Progress = Callable[[int, int], object]
-"""Called with (done, total) between the steps of long work. An exception that it raises cancels the work."""
 
 
 class Plan(NamedTuple):

@@ -1,0 +1,170 @@
+"""Some segments, each under a mask, searched as one: on the caller's thread if the job is small, else on the pool."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from bitnear.arguments import whole_number
+from bitnear.errors import LimitExceeded
+from bitnear.measures.measure import Measure
+from bitnear.packing import Packed, byte_length
+from bitnear.search.merging import chain, merge
+from bitnear.search.planner import choose
+from bitnear.search.pool import spread, together
+from bitnear.search.results import Matches, Plan, Rows
+from bitnear.search.sweep import CROWDED, Request, Swept, compiled_sweep
+from bitnear.search.tiles import Mask, Tiles
+from bitnear.work import Progress, cpu_count
+
+_POOL_COST = 8 << 20  # column bytes below which waking another thread costs more than it saves
+_BLOCK_COST = 2 << 30  # column bytes in one kernel call, which cannot be cancelled
+_BLOCK_QUERIES = 64  # enough to pay for reading a tile, few enough for their states to stay in the cache
+_BLOCK_HITS = 1 << 21  # a block with more is split, which bounds the memory of a stream
+
+
+class Part(NamedTuple):
+    tiles: Tiles
+    mask: Mask | None = None
+
+    def slots(self) -> Rows:
+        """The slots that the mask allows."""
+        if self.mask is None:
+            return np.arange(len(self.tiles))
+        return np.flatnonzero(np.unpackbits(self.mask.view(np.uint8), bitorder="little"))
+
+
+class Corpus:
+    """Rows to search. Keys must be unique across the parts."""
+
+    def __init__(self, bits: int, parts: Sequence[Part]) -> None:
+        self.bits = bits
+        # The largest part is the likeliest to hold near rows, which shrink the radius for the others.
+        self.parts = sorted((part for part in parts if len(part.tiles)), key=lambda part: -len(part.tiles))
+        self.slots = self.cost = self.max_ones = 0
+        table = []
+        for tiles, mask in self.parts:
+            mask = tiles.everything if mask is None else mask
+            if mask.nbytes != tiles.everything.nbytes or not mask.flags.c_contiguous:
+                raise ValueError("a mask must be contiguous and cover every lane of its tiles")
+            table.append((tiles.address, mask.ctypes.data, 0))
+            self.slots += len(tiles)
+            self.cost += tiles.cost
+            self.max_ones = max(self.max_ones, tiles.max_ones)
+        self.table = np.array(table, np.int64).reshape(-1, 3)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Corpus, (self.bits, self.parts)
+
+    def search(
+        self,
+        queries: Packed,
+        measure: Measure,
+        *,
+        k: int | None = None,
+        radius: float | None = None,
+        strategy: str = "auto",
+        threads: int | None = None,
+        max_hits: int | None = None,
+        progress: Progress | None = None,
+    ) -> Matches:
+        """Each query's k first rows within the radius, as keys. All the queries together may have `max_hits`."""
+        strategy, reason = choose(measure, strategy, self.bits, self.max_ones)
+        request = self.request(measure, k, radius, strategy)
+        if threads is not None:
+            threads = whole_number("threads", threads, 1)
+        allowance, count = 1 << 62 if max_hits is None else max_hits, len(queries)
+        if queries.shape[1] != byte_length(self.bits):
+            raise ValueError(f"queries of {self.bits} bits are needed")
+        queries = np.ascontiguousarray(queries, np.uint8)
+        if count <= 1 or (count <= _BLOCK_QUERIES and count * self.cost < _POOL_COST):
+            found = self._sweep_in_stripes(queries, request, threads, allowance)
+        else:
+            found = self._sweep_in_blocks(queries, request, threads, allowance, progress)
+        offsets, keys, distances, spared = found
+        if spared == CROWDED or len(keys) > allowance:
+            raise LimitExceeded(
+                f"the answer has more than {allowance:,} hits: tighten the threshold, lower k or send fewer queries"
+            )
+        return Matches(offsets, keys, distances, Plan(strategy, reason, 1 - spared / (count * self.slots or 1)))
+
+    def request(self, measure: Measure, k: int | None, radius: float | None, strategy: str) -> Request:
+        """What the kernel takes, for a strategy that has been chosen."""
+        most = self.slots + 1 if k is None else min(whole_number("k", k, 1), self.slots + 1)
+        return measure.terms, self.bits, most, math.inf if radius is None else radius, strategy == "pivot"
+
+    def sweep(self, queries: Packed, request: Request, allowance: int, start: tuple[int, int] = (0, 0)) -> Swept:
+        """One call of the kernel, over the tiles from `start`, a (part, tile), onwards."""
+        table = self.table
+        if start != (0, 0):
+            table = table[start[0] :].copy()
+            table[0, 2] = start[1]
+        return compiled_sweep()(table, queries, request, allowance, 0, 1, 0)
+
+    def block_size(self, queries: int, threads: int | None) -> int:
+        """How many of these queries go into one sweep: the same number of blocks for each thread."""
+        threads = threads or cpu_count()
+        most = max(min(_BLOCK_COST // (self.cost or 1), _BLOCK_QUERIES), 8)
+        return -(-queries // (-(-queries // (most * threads)) * threads))
+
+    def blocks(
+        self, queries: Packed, request: Request, threads: int | None, start: tuple[int, int] = (0, 0)
+    ) -> Iterator[Swept]:
+        """The answers to successive runs of the queries, each of bounded size unless it is that of a single query."""
+
+        def answer(block: Packed) -> tuple[Packed, Swept]:
+            return block, self.sweep(block, request, _BLOCK_HITS if len(block) > 1 else self.slots, start)
+
+        def in_runs_of(size: int, rows: Packed) -> Iterator[Swept]:
+            for block, found in spread(answer, (rows[i : i + size] for i in range(0, len(rows), size)), threads):
+                yield from in_runs_of(-(-len(block) // 4), block) if found[3] == CROWDED else [found]
+
+        return in_runs_of(self.block_size(len(queries) or 1, threads), queries)
+
+    def keys(self) -> Rows:
+        """The keys of the allowed rows, ascending."""
+        return np.sort(np.concatenate([np.empty(0, np.int64), *(p.tiles.keys[p.slots()] for p in self.parts)]))
+
+    def vectors(self, keys: Rows) -> Packed:
+        """The rows with these keys."""
+        rows = np.empty((len(keys), byte_length(self.bits)), np.uint8)
+        for part in self.parts:
+            slots = part.slots()
+            slots = slots[np.argsort(part.tiles.keys[slots])]
+            if len(slots):
+                slots = slots[np.minimum(np.searchsorted(part.tiles.keys[slots], keys), len(slots) - 1)]
+                here = part.tiles.keys[slots] == keys
+                rows[here] = part.tiles.vectors(slots[here])
+        return rows
+
+    @cached_property
+    def _count(self) -> int:
+        return sum(len(tiles) if mask is None else int(np.bitwise_count(mask).sum()) for tiles, mask in self.parts)
+
+    def _sweep_in_stripes(self, queries: Packed, request: Request, threads: int | None, allowance: int) -> Swept:
+        sweep = compiled_sweep()
+        if self.cost < _POOL_COST or threads == 1:
+            return sweep(self.table, queries, request, allowance, 0, 1, 0)
+        stripes = min(threads or cpu_count(), cpu_count(), 2 * self.cost // _POOL_COST)
+        radii = np.full(len(queries), request[3])
+        address = radii.ctypes.data
+        answers = together(lambda i: sweep(self.table, queries, request, allowance, i, stripes, address), stripes)
+        return merge(answers, request[2])
+
+    def _sweep_in_blocks(
+        self, queries: Packed, request: Request, threads: int | None, allowance: int, progress: Progress | None
+    ) -> Swept:
+        answers, done = [], 0
+        for found in self.blocks(queries, request, threads):
+            answers.append(found)
+            done, allowance = done + len(found[0]) - 1, allowance - len(found[1])
+            if allowance < 0:
+                return *found[:3], CROWDED
+            if progress:
+                progress(done, len(queries))
+        return chain(answers)

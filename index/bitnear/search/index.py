@@ -1,0 +1,104 @@
+"""The library's front door: vectors in memory, searched exactly."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bitnear.arguments import whole_number
+from bitnear.errors import InvalidInput
+from bitnear.measures.measure import Measure
+from bitnear.packing import BitOrder, Packed, pack, pack_queries
+from bitnear.search.building import build_tiles
+from bitnear.search.corpus import Corpus, Part
+from bitnear.search.results import Matches, Neighbours, Strategy
+from bitnear.work import Progress
+
+MAX_HITS = 100_000_000
+
+
+class Index:
+    """Binary vectors that never change, known by their row numbers. Any number of threads may search at once.
+
+    `vectors` is a matrix of packed uint8 rows, a bool matrix, or an array of 64-bit hashes. `bits` is needed where
+    it is no multiple of 8; `bit_order` says which bit of a packed byte comes first, in queries too.
+    """
+
+    def __init__(self, vectors: ArrayLike, bits: int | None = None, bit_order: BitOrder = "big") -> None:
+        rows, self.bits = pack(vectors, bits, bit_order)
+        self.bit_order = bit_order
+        self._tiles = build_tiles(rows, self.bits, np.arange(len(rows)))
+        self.corpus = Corpus(self.bits, [Part(self._tiles)])
+
+    def __len__(self) -> int:
+        return self.corpus.slots
+
+    def __repr__(self) -> str:
+        return f"<Index of {len(self):,} vectors of {self.bits:,} bits>"
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that the index holds."""
+        return self._tiles.memory.nbytes + self._tiles.everything.nbytes
+
+    def pack(self, queries: ArrayLike) -> Packed:
+        """One vector or many, in any form that the constructor takes, as the engine holds them."""
+        return pack_queries(queries, self.bits, self.bit_order)
+
+    def search(
+        self,
+        queries: ArrayLike,
+        k: int = 10,
+        measure: str = "jaccard",
+        beta: float = 1.0,
+        strategy: Strategy = "auto",
+        threads: int | None = None,
+        *,
+        weights: Sequence[float] | None = None,
+        progress: Progress | None = None,
+    ) -> Neighbours:
+        """The k nearest rows of each query, or all the rows if there are fewer."""
+        k, packed = whole_number("k", k, 1), pack_queries(queries, self.bits, self.bit_order)
+        _, rows, distances, plan = self.corpus.search(
+            packed, Measure.parse(measure, beta, weights), k=k, strategy=strategy, threads=threads, progress=progress
+        )
+        shape = len(packed), min(k, self.corpus.slots)
+        return Neighbours(rows.reshape(shape), distances.reshape(shape), plan)
+
+    def within(
+        self,
+        queries: ArrayLike,
+        max_distance: float | None = None,
+        *,
+        min_similarity: float | None = None,
+        k: int | None = None,
+        measure: str = "jaccard",
+        beta: float = 1.0,
+        weights: Sequence[float] | None = None,
+        strategy: Strategy = "auto",
+        threads: int | None = None,
+        max_hits: int = MAX_HITS,
+        progress: Progress | None = None,
+    ) -> Matches:
+        """The rows within an inclusive threshold of each query: all of them, or the k nearest."""
+        parsed = Measure.parse(measure, beta, weights)
+        radius = parsed.radius(max_distance, min_similarity)
+        if radius is None:
+            raise InvalidInput("give max_distance or min_similarity")
+        return self.corpus.search(
+            self.pack(queries),
+            parsed,
+            k=k,
+            radius=radius,
+            strategy=strategy,
+            threads=threads,
+            max_hits=whole_number("max_hits", max_hits, 0),
+            progress=progress,
+        )
+
+
+def warm_up() -> None:
+    """Compile, or load from the cache, every kernel that building and searching need."""
+    rows = np.random.default_rng(0).integers(256, size=(5000, 8), dtype=np.uint8)
+    index = Index(rows)
+    index.search(index.corpus.vectors(np.arange(1)))

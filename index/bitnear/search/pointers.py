@@ -1,0 +1,47 @@
+"""Typed pointers for kernels: `p[i]` and `p + n`, as in C.
+
+An array is seven words wide and tests the sign of each index; a pointer is one word. Whoever makes a pointer
+must keep its array alive, which an argument of the calling kernel always is.
+"""
+
+import operator
+from typing import Any
+
+from numba import types
+from numba.extending import intrinsic, lower_builtin, type_callable
+
+Pointer = Any
+
+
+def _pointer_to(typing: Any, array: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return context.make_array(array)(context, builder, args[0]).data
+
+    return types.CPointer(array.dtype)(array), emit
+
+
+def _pointer_at(typing: Any, address: Any, kind: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.inttoptr(args[0], context.get_value_type(signature.return_type))
+
+    return types.CPointer(kind.instance_type)(types.int64, kind), emit
+
+
+pointer_to = intrinsic(_pointer_to)
+"""pointer_to(array): the array's first item."""
+
+pointer_at = intrinsic(_pointer_at)
+"""pointer_at(address, np.int32): the items of that type at an address."""
+
+type_callable(operator.add)(lambda context: lambda p, n: p if isinstance(p, types.CPointer) else None)
+
+
+@lower_builtin(operator.add, types.CPointer, types.Integer)  # type: ignore[untyped-decorator]
+def _advance(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.gep(args[0], [context.cast(builder, args[1], signature.args[1], types.int64)])
+
+
+realloc = types.ExternalFunction("realloc", types.int64(types.int64, types.int64))
+"""realloc(address, bytes), from the C library: 0 is no memory yet, or no memory left."""
+
+free = types.ExternalFunction("free", types.none(types.int64))

@@ -1,0 +1,52 @@
+"""The one thread pool that all searches share."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+from bitnear.work import cpu_count
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(cpu_count(), "bitnear-search")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # a child inherits the pool, but not its threads
+
+
+def spread(function: Callable[[Item], Result], items: Iterable[Item], threads: int | None) -> Iterator[Result]:
+    """Like `map`, with up to `threads` calls under way. Calls join the pool's queue only as others finish, so
+    callers take turns and a long job starves no one. `function` must not use the pool itself.
+    """
+    threads = threads or cpu_count()
+    if threads == 1:
+        yield from map(function, items)
+        return
+    ahead = threads + (threads >= cpu_count())  # with one call waiting, no thread of the pool stands idle
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            pending.append(_pool().submit(function, item))
+            if len(pending) == ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def together(function: Callable[[int], Result], count: int) -> list[Result]:
+    """`function(0)` to `function(count - 1)` at once. The caller works too, and takes over what a busy pool has
+    not started, so this never waits in a queue.
+    """
+    others = [_pool().submit(function, i) for i in range(1, count)]
+    return [function(0), *(function(i) if other.cancel() else other.result() for i, other in enumerate(others, 1))]

@@ -1,0 +1,58 @@
+"""What a query can tell about the tiles of a segment before it reads any: how far they must be, and may be."""
+
+from bitnear.search.budget import distance
+from bitnear.search.grouping import hamming
+from bitnear.search.jit import step
+from bitnear.search.pointers import Pointer
+from bitnear.search.query import Query
+from bitnear.search.ranking import put, sort
+from bitnear.search.tiles import Segment, open_tile
+
+_SCALE = 16  # expected counts are kept in sixteenths
+
+
+@step
+def bound_tiles(query: Query, segment: Segment, pivots: int, apart: Pointer) -> None:
+    """For each tile, a Hamming distance below which it has no row, from its first `pivots` pivots.
+
+    By the triangle inequality, h(query, row) ≥ |h(query, pivot) − h(row, pivot)|.
+    """
+    words = (segment.columns + 63) >> 6
+    for tile in range(segment.tiles):
+        apart[tile] = 0
+    for pivot in range(pivots):
+        own = hamming(query.words, segment.at.pivots + pivot * words, words)
+        nearest, farthest = segment.at.nearest + pivot * segment.tiles, segment.at.farthest + pivot * segment.tiles
+        for tile in range(segment.tiles):
+            apart[tile] = max(apart[tile], nearest[tile] - own, own - farthest[tile])
+
+
+@step
+def least_misses(query: Query, fewest: int, most: int, apart: int) -> int:
+    """The fewest misses of a row with a popcount from `fewest` to `most`, at least `apart` bits from the query.
+
+    S10 + S01 is the Hamming distance, and S10 − S01 the difference of the popcounts.
+    """
+    surplus: int = fewest - query.state.ones if query.state.clear else query.state.ones - most
+    return max(0, (apart + surplus + 1) >> 1)
+
+
+@step
+def rank_tiles(query: Query, segment: Segment, sums: Pointer, tiles: Pointer, pending: Pointer) -> None:
+    """Order the tiles by the distance to their average row, so that the radius shrinks early."""
+    state = query.state
+    for number in range(segment.tiles):
+        sums[number] = 0
+    for i in range(state.width):
+        density = segment.at.density + query.columns[i] * segment.tiles
+        for number in range(segment.tiles):
+            sums[number] += density[number]
+    own, bits = _SCALE * state.ones, _SCALE * query.bits
+    for number in range(segment.tiles):
+        tile = open_tile(segment, number)
+        ones = _SCALE * segment.at.spans[2 * tile.first_lane + tile.lanes]  # the median
+        in_columns = _SCALE * sums[number] // 255
+        shared = min(max(ones - in_columns if state.clear else in_columns, own + ones - bits, 0), own, ones)
+        expected = distance(query.terms, shared, own - shared, ones - shared, bits - own - ones + shared)
+        put(tiles, number, expected, number)
+    sort(tiles, segment.tiles, pending)

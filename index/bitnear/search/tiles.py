@@ -1,0 +1,196 @@
+"""How rows lie in memory: transposed, in tiles, all in one flat buffer that can be mapped from a file.
+
+A row's place is its slot. 512 slots make a lane and a few lanes make a tile, which holds one bitmap, a column, for
+each bit position. Inside a tile, rows are ordered by popcount and then by key.
+"""
+
+from functools import cached_property
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bitnear.packing import Packed, byte_length
+from bitnear.search.jit import kernel, step
+from bitnear.search.lanes import LANE_ROWS, LANE_WORDS
+from bitnear.search.pointers import Pointer, pointer_at
+from bitnear.search.results import Rows
+
+LAYOUT = 1
+"""Raise this with any change to the buffer: stored segments of another layout are rebuilt."""
+
+Mask = NDArray[np.uint64]
+
+_ALIGNMENT = 64
+_HEADER_BYTES = 128
+
+
+class Shape(NamedTuple):
+    """The head of the buffer, from which all the rest follows."""
+
+    bits: int
+    rows: int
+    tile_lanes: int  # the last tile may have fewer
+    pivots: int
+
+
+class Sections(NamedTuple):
+    """The parts of the buffer: arrays in Python, pointers in a kernel."""
+
+    pivots: Any  # int64 [pivot, word]
+    nearest: Any  # int32 [pivot, tile]: the least Hamming distance from the pivot to a row of the tile
+    farthest: Any  # int32 [pivot, tile]: the greatest
+    density: Any  # uint8 [column, tile]: the share of the tile's rows that have the bit, out of 255
+    spans: Any  # int32 [lane, 2]: the lane's least and greatest popcount
+    ones: Any  # int32 [slot]: the row's popcount
+    keys: Any  # int64 [slot]
+    blanks: Any  # int64 [2, word of a tile]: a column of no rows, and one of all
+    columns: Any  # int64 [tile][column, word of the tile]
+
+
+class Tiles:
+    """Immutable rows, each with a key: the number that a search returns, and by which it breaks ties."""
+
+    def __init__(self, memory: NDArray[np.uint8]) -> None:
+        self.memory = memory = np.asarray(memory)
+        self.address: int = memory.ctypes.data
+        self.shape = Shape(*memory[:32].view(np.int64).tolist())
+        self.bits = self.shape.bits
+        self.tile_rows = self.shape.tile_lanes * LANE_ROWS
+        self.sections = Sections(
+            *(np.ndarray(shape, kind, memory, start) for start, kind, shape in _places(self.shape)[0])
+        )
+
+    @staticmethod
+    def allocate(shape: Shape) -> "Tiles":
+        """Tiles of all zeros, for the builder to fill."""
+        places, size = _places(shape)
+        memory = np.zeros(size + _ALIGNMENT, np.uint8)
+        memory = memory[-memory.ctypes.data % _ALIGNMENT :][:size]
+        header = [*shape, *(start for start, _, _ in places)]
+        memory[: 8 * len(header)].view(np.int64)[:] = header
+        return Tiles(memory)
+
+    def __len__(self) -> int:
+        return self.shape.rows
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tiles, (self.memory,)
+
+    @property
+    def keys(self) -> Rows:
+        """The key of each slot."""
+        keys: Rows = self.sections.keys
+        return keys
+
+    @cached_property
+    def max_ones(self) -> int:
+        return int(self.sections.spans.max(initial=0))
+
+    @cached_property
+    def cost(self) -> int:
+        """The bytes in the columns of a query that is like these rows."""
+        ones = float(self.sections.spans.mean()) if len(self) else 0
+        return int(len(self) * max(min(ones, self.bits - ones), 8)) // 8
+
+    @cached_property
+    def everything(self) -> Mask:
+        """The mask that allows every row."""
+        return slot_mask(np.ones(len(self), bool))
+
+    def vectors(self, slots: Rows | None = None) -> Packed:
+        """The rows in these slots, or in all."""
+        chosen = np.arange(len(self)) if slots is None else np.arange(len(self))[slots]
+        rows = np.zeros((len(chosen), byte_length(self.bits)), np.uint8)
+        _gather(self.address, chosen, rows)
+        return rows
+
+
+def slot_mask(allowed: NDArray[np.bool_]) -> Mask:
+    """One bit a slot, from one bool a slot: slot s is bit s % 64 of word s // 64, and the last lane is whole."""
+    mask = np.zeros(-(-len(allowed) // LANE_ROWS) * LANE_WORDS, np.uint64)
+    mask.view(np.uint8)[: byte_length(len(allowed))] = np.packbits(allowed, bitorder="little")
+    return mask
+
+
+def _places(shape: Shape) -> tuple[list[tuple[int, type, tuple[int, ...]]], int]:
+    """The start, type and shape of each section, and the size of the whole."""
+    columns = 8 * byte_length(shape.bits)
+    lanes = -(-shape.rows // LANE_ROWS)
+    tiles = -(-lanes // shape.tile_lanes)
+    sections = Sections(
+        pivots=(np.int64, (shape.pivots, -(-columns // 64))),
+        nearest=(np.int32, (shape.pivots, tiles)),
+        farthest=(np.int32, (shape.pivots, tiles)),
+        density=(np.uint8, (columns, tiles)),
+        spans=(np.int32, (lanes, 2)),
+        ones=(np.int32, (shape.rows,)),
+        keys=(np.int64, (shape.rows,)),
+        blanks=(np.int64, (2, shape.tile_lanes * LANE_WORDS)),
+        columns=(np.int64, (lanes * columns * LANE_WORDS,)),
+    )
+    places, end = [], _HEADER_BYTES
+    for kind, dimensions in sections:
+        places.append((end, kind, dimensions))
+        end += -(-prod(dimensions) * np.dtype(kind).itemsize // _ALIGNMENT) * _ALIGNMENT
+    return places, end
+
+
+class Segment(NamedTuple):
+    """`Tiles` as a kernel sees them."""
+
+    at: Sections
+    rows: int
+    columns: int  # whole bytes of them: those of padding bits are empty
+    lanes: int
+    tiles: int
+    tile_lanes: int
+    pivots: int
+
+
+class Tile(NamedTuple):
+    number: int
+    first_lane: int
+    lanes: int
+    columns: Pointer  # column c begins c * lanes * LANE_WORDS words from here
+
+
+@step
+def open_segment(address: int) -> Segment:
+    header = pointer_at(address, np.int64)
+    bits, rows, tile_lanes, pivots = header[0], header[1], header[2], header[3]
+    starts = header + 4
+    sections = Sections(
+        pointer_at(address + starts[0], np.int64),
+        pointer_at(address + starts[1], np.int32),
+        pointer_at(address + starts[2], np.int32),
+        pointer_at(address + starts[3], np.uint8),
+        pointer_at(address + starts[4], np.int32),
+        pointer_at(address + starts[5], np.int32),
+        pointer_at(address + starts[6], np.int64),
+        pointer_at(address + starts[7], np.int64),
+        pointer_at(address + starts[8], np.int64),
+    )
+    lanes = -(-rows // LANE_ROWS)
+    return Segment(sections, rows, -(-bits // 8) * 8, lanes, -(-lanes // tile_lanes), tile_lanes, pivots)
+
+
+@step
+def open_tile(segment: Segment, number: int) -> Tile:
+    first_lane = number * segment.tile_lanes
+    lanes = min(segment.tile_lanes, segment.lanes - first_lane)
+    return Tile(number, first_lane, lanes, segment.at.columns + first_lane * segment.columns * LANE_WORDS)
+
+
+@kernel
+def _gather(address: int, slots: Rows, rows: Packed) -> None:
+    segment = open_segment(address)
+    for i in range(len(slots)):
+        tile = open_tile(segment, slots[i] // (segment.tile_lanes * LANE_ROWS))
+        place, stride = slots[i] - tile.first_lane * LANE_ROWS, tile.lanes * LANE_WORDS
+        for byte in range(rows.shape[1]):
+            words, value = tile.columns + (8 * byte * stride + (place >> 6)), 0
+            for bit in range(8):
+                value |= (words[bit * stride] >> (place & 63) & 1) << bit
+            rows[i, byte] = value

@@ -1,0 +1,158 @@
+"""Every answer equals brute force: the same rows, in the same order, at the same float64 distances."""
+
+import itertools
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from scipy.spatial.distance import cdist
+
+import naive
+import samples
+from bitnear import Index, Measure
+from bitnear.search import corpus
+from bitnear.search.building import build_tiles
+from bitnear.search.corpus import Corpus, Part
+from bitnear.search.tiles import slot_mask
+
+STRATEGIES = ["pivot", "scan"]
+
+
+def hits_of(found):
+    if hasattr(found, "offsets"):
+        spans = itertools.pairwise(found.offsets)
+        return [(found.rows[i:j].tolist(), found.distances[i:j].tolist()) for i, j in spans]
+    return list(zip(found.rows.tolist(), found.distances.tolist(), strict=True))
+
+
+def check(index, rows, queries, ks=(1, 10), threads=1, **measure):
+    ranked = [naive.nearest(rows, query, **measure) for query in queries]
+    for strategy, k in itertools.product(STRATEGIES, ks):
+        options = {"strategy": strategy, "threads": threads, **measure}
+        expected = [(order[:k], distances[:k]) for order, distances in ranked]
+        assert hits_of(index.search(queries, k, **options)) == expected
+        assert [hits_of(index.search(query, k, **options))[0] for query in queries] == expected
+        radius = max(expected[0][1], default=0)
+        sizes = [sum(d <= radius + 1e-12 for d in distances) for _, distances in ranked]
+        expected = [(order[:n], distances[:n]) for (order, distances), n in zip(ranked, sizes, strict=True)]
+        assert hits_of(index.within(queries, radius, **options)) == expected
+
+
+def variants(name):
+    if name == "tversky":
+        return [{"weights": weights} for weights in [(0, 0), (0, 1), (1, 0), (0.3, 0.7), (2, 0.1)]]
+    uses_beta = name in naive.MEASURES[2:8] and name != "russell_rao"
+    return [{"beta": beta} for beta in ([0, 0.1, 0.35, 1] if uses_beta else [1])]
+
+
+@pytest.fixture
+def eager_pool(monkeypatch):
+    """Make even tiny searches take the paths of large ones."""
+    monkeypatch.setattr(corpus, "_POOL_COST", 1)
+    monkeypatch.setattr(corpus, "_BLOCK_QUERIES", 4)
+    monkeypatch.setattr(corpus, "_BLOCK_HITS", 300)
+    monkeypatch.setattr(corpus, "cpu_count", lambda: 3)
+
+
+@pytest.mark.parametrize("name", naive.MEASURES)
+@pytest.mark.parametrize("threads", [1, 3])
+def test_every_measure_on_many_tiles(name, threads, eager_pool):
+    rows, queries = samples.with_queries(9000, 45, seed=threads)
+    index = Index(rows)
+    for options in variants(name):
+        check(index, rows, queries, (1, 10, 700), threads, measure=name, **options)
+
+
+@pytest.mark.parametrize("count", [0, 1, 2, 63, 64, 65, 511, 512, 513, 1536, 2047, 2048, 2049, 4097])
+def test_sizes_around_lane_and_tile_edges(count):
+    rows, queries = samples.with_queries(count, 77, seed=count)
+    for name in ["jaccard", "hamming", "russell_rao"]:
+        check(Index(rows), rows, queries, (1, 10, 5000), measure=name)
+
+
+@pytest.mark.parametrize("bits", [1, 2, 7, 8, 9, 15, 16, 17, 63, 64, 65, 166, 257, 1021])
+def test_odd_lengths(bits):
+    rows, queries = samples.with_queries(2600, bits, seed=bits)
+    for name in ["jaccard", "hamming"]:
+        check(Index(rows), rows, queries, measure=name)
+
+
+@pytest.mark.parametrize("name", ["hamming", "jaccard", "sokal_michener", "cosine"])
+def test_the_longest_vectors(name):
+    rows, queries = samples.with_queries(40, 65_536)
+    rows[3], rows[4] = True, False
+    check(Index(rows), rows, queries, (3, 40), measure=name, beta=0.333333)
+
+
+def test_correlation_past_int64():
+    rows, queries = samples.with_queries(600, 4096)
+    found = Index(rows).search(queries, 20, "correlation", 0.333333)
+    expected = [naive.nearest(rows, query, 20, measure="correlation", beta=0.333333) for query in queries]
+    assert found.rows.tolist() == [order for order, _ in expected]
+    np.testing.assert_allclose(found.distances, [distances for _, distances in expected], rtol=0, atol=1e-15)
+
+
+def test_wide_tiles_and_a_large_batch():
+    rows, queries = samples.with_queries(270_000, 24, queries=70)
+    found = Index(rows).search(queries, 25, "dice")
+    assert hits_of(found)[::7] == [naive.nearest(rows, query, 25, measure="dice") for query in queries[::7]]
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(st.data(), st.integers(1, 14), st.sampled_from(naive.MEASURES), st.fractions(0, 1, max_denominator=50))
+def test_any_small_collection(data, bits, name, beta):
+    rows = data.draw(arrays(bool, st.tuples(st.integers(0, 40), st.just(bits))))
+    queries = data.draw(arrays(bool, (2, bits)))
+    check(Index(rows), rows, queries, [data.draw(st.integers(1, 12))], measure=name, beta=float(beta))
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("share", [0, 0.002, 0.5])
+def test_masked_segments_answer_as_their_allowed_rows(share, threads, eager_pool):
+    rows, queries = samples.with_queries(9000, 70)
+    allowed = np.random.default_rng(1).random(len(rows)) < share
+    parts = []
+    for keys in np.split(np.arange(len(rows)), [700, 7000, 7001]):
+        tiles = build_tiles(np.packbits(rows[keys], axis=1), 70, 3 * keys)
+        parts.append(Part(tiles, slot_mask(allowed[tiles.keys // 3])))
+    masked, keys = Corpus(70, parts), 3 * np.flatnonzero(allowed)
+    assert (len(masked), masked.keys().tolist()) == (len(keys), keys.tolist())
+    assert np.array_equal(masked.vectors(keys[::-1]), np.packbits(rows[allowed][::-1], axis=1))
+    for batch in (queries, queries[:1]):
+        found = masked.search(np.packbits(batch, axis=1), Measure.parse(), k=12, threads=threads)
+        ranked = [naive.nearest(rows[allowed], query, 12) for query in batch]
+        assert hits_of(found) == [(keys[order].tolist(), distances) for order, distances in ranked]
+
+
+@pytest.mark.parametrize(
+    ("name", "theirs", "scale"),
+    [
+        ("jaccard", "jaccard", 1),
+        ("dice", "dice", 1),
+        ("correlation", "correlation", 0.5),
+        ("yule", "yule", 0.5),
+        ("russell_rao", "russellrao", 1),
+        ("sokal_michener", "hamming", 1),
+        ("rogers_tanimoto", "rogerstanimoto", 1),
+        ("rogers_tanimoto_a", "rogerstanimoto", 1),
+        ("hamming", "hamming", 100),
+        ("cosine", "cosine", 1),
+    ],
+)
+def test_scipy_agrees_on_mixed_vectors(name, theirs, scale):
+    rows = np.random.default_rng(2).random((800, 100)) < 0.3
+    found = Index(rows).search(rows[:5], 800, name)
+    expected = np.take_along_axis(scale * cdist(rows[:5], rows, theirs), found.rows, axis=1)
+    np.testing.assert_allclose(found.distances, expected, rtol=0, atol=1e-12)
+
+
+def test_the_same_answers_without_vector_extensions():
+    chosen = "test_every_measure_on_many_tiles and (hamming or correlation)"
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", chosen]
+    run = subprocess.run(command, env=os.environ | {"NUMBA_CPU_NAME": "generic"}, capture_output=True, text=True)
+    assert "4 passed" in run.stdout, run.stdout
