@@ -48,7 +48,7 @@ def pack(
     if array.shape == (0,) and bits is not None:
         return np.empty((0, byte_length(bits)), np.uint8), bits
     if _holds_hashes(vectors, array, bits):
-        return array.astype(">u8").view(np.uint8).reshape(-1, 8), 64
+        return array.ravel().astype(">u8").view(np.uint8).reshape(-1, 8), 64
     if array.ndim not in (1, 2):
         raise InvalidInput(f"{name} must be one vector or a matrix of them, not an array of shape {array.shape}")
     array = np.atleast_2d(array)

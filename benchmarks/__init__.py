@@ -1,0 +1,1 @@
+"""Measured figures, side by side with the peers: `python -m benchmarks --help`."""

@@ -1,0 +1,87 @@
+"""The exact peers, each by its fastest route. A search returns the distances of each query's hits."""
+
+from collections.abc import Callable
+from typing import Any
+
+import faiss
+import numpy as np
+from FPSim2.FPSim2lib import GenericSearch
+from FPSim2.io.chem import METRICS
+from sklearn.neighbors import NearestNeighbors
+from usearch.index import MetricKind
+from usearch.index import search as usearch_exact
+
+from bitnear.packing import Packed
+
+Search = Callable[[Packed], Any]
+
+
+def faiss_flat(rows: Packed) -> Any:
+    index = faiss.IndexBinaryFlat(8 * rows.shape[1])
+    index.add(rows)
+    return index
+
+
+def faiss_multi_hash(rows: Packed, radius: int, flips: int) -> Any:
+    """Exact by the pigeonhole principle: some table's substring differs in no more than `flips` bits."""
+    bits, tables = 8 * rows.shape[1], radius // (flips + 1) + 1
+    index = faiss.IndexBinaryMultiHash(bits, tables, min(bits // tables, 32))
+    index.nflip = flips
+    index.add(rows)
+    return index
+
+
+def faiss_within(index: Any, radius: int) -> Search:
+    def search(queries: Packed) -> Any:
+        return index.range_search(queries, radius + 1)[1]  # its radius is strict
+
+    return search
+
+
+class FPSim2:
+    """FPSim2's search routine on its own layout, without the engine's SMILES parsing and Python loop over bins."""
+
+    def __init__(self, rows: Packed) -> None:
+        table = self.layout(rows)
+        self.table = table[np.argsort(table[:, -1], kind="stable")]
+        self.starts = np.searchsorted(self.table[:, -1], np.arange(8 * rows.shape[1] + 2))
+
+    @staticmethod
+    def layout(rows: Packed) -> np.ndarray:
+        """An id, the words and the popcount."""
+        words = np.pad(rows, ((0, 0), (0, -rows.shape[1] % 8))).view(np.uint64)
+        return np.column_stack([np.arange(len(rows), dtype=np.uint64), words, np.bitwise_count(words).sum(1)])
+
+    def search(self, query: np.ndarray, k: int, similarity: float = 0, measure: str = "jaccard", first: int = 0) -> Any:
+        """The distances for a row of `layout`; k = 0 is every hit."""
+        low, high = 0, len(self.table)
+        if similarity and measure == "jaccard":
+            ones = int(query[-1])
+            low = self.starts[int(ones * similarity)]
+            high = self.starts[min(int(ones / similarity) + 2, len(self.starts) - 1)]
+        metric = METRICS["tanimoto" if measure == "jaccard" else measure]
+        return 1 - GenericSearch(query, self.table, similarity, k, metric, max(low, first), high)["coeff"]
+
+
+def nearest(rows: Packed, k: int, measure: str, threads: int = 1) -> dict[str, Search]:
+    """Every peer that finds the k nearest under this measure, by name."""
+    peers: dict[str, Search] = {}
+    if measure == "hamming":
+        heap, counting = faiss_flat(rows), faiss_flat(rows)
+        counting.use_heap = False
+        peers["FAISS flat"] = lambda queries: heap.search(queries, k)[0]
+        peers["FAISS flat, counting"] = lambda queries: counting.search(queries, k)[0]
+    if measure in ("jaccard", "dice", "cosine"):
+        fpsim = FPSim2(rows)
+        peers["FPSim2"] = lambda queries: [fpsim.search(query, k, 0, measure) for query in fpsim.layout(queries)]
+    if kind := {"hamming": MetricKind.Hamming, "jaccard": MetricKind.Tanimoto}.get(measure):
+        peers["USearch"] = lambda queries: usearch_exact(rows, queries, k, kind, exact=True, threads=threads).distances
+    return peers
+
+
+def scikit_learn(rows: Packed, k: int, metric: str) -> Search:
+    def unpacked(vectors: Packed) -> np.ndarray:
+        return np.unpackbits(vectors, axis=1).view(bool)
+
+    model = NearestNeighbors(n_neighbors=k, algorithm="brute", metric=metric).fit(unpacked(rows))
+    return lambda queries: model.kneighbors(unpacked(queries))[0]
