@@ -15,6 +15,7 @@ CLEAN = "#FPS1\n#num_bits=10\n#type=Test/1 size=10\n0102\t007\nAB03\tCHEBI:1 b\n
         CLEAN.replace("\n", "\r"),
         CLEAN.replace("\n", "\n\n"),
         CLEAN.replace("\t", " "),
+        CLEAN.replace("\n", " \n"),
         CLEAN.rstrip(),
         "#type=Test/1  size=10\n#date=today\n#NUM_BITS = 10\n0102\t007\n#FPS1\n#num_bits=10\nab03\tCHEBI:1 b\n",
     ],

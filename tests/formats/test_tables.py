@@ -59,6 +59,7 @@ def test_no_row_is_lost_to_a_missing_header(load, text, ids):
     ("text", "options", "metadata"),
     [
         ("id,b0,b1,b2,active\na,1,0,1,0\nb,0,0,1,1\n", {}, [{"active": 0}, {"active": 1}]),
+        ("id,b10,b8,b9\na,1,1,0\nb,1,0,0\n", {}, [None, None]),
         (",0,1,2\na,1.0,0.0,1.0\nb,0.0,0.0,1.0\n", {}, [None, None]),
         ("name;hair;eggs;milk;class\na;TRUE;FALSE;TRUE;0\nb;FALSE;FALSE;TRUE;1\n", {}, [{"class": 0}, {"class": 1}]),
         ("id,hair,eggs,milk,ok\na,1,0,1,0\nb,0,0,1,1\n", {"vector_column": "hair:milk"}, [{"ok": 0}, {"ok": 1}]),
@@ -98,9 +99,27 @@ def test_positions_of_ones_need_the_length(load):
 
 def test_only_what_spells_a_number_becomes_one(load):
     cells = {"-3": -3, "0": 0, "2.50": 2.5, "1e-05": 1e-5, "1.2E3": 1200.0, "True": True}
-    cells |= {text: text for text in ["007", "12e45", "nan", "1.0e999", "1_000", "9" * 20, "2024-01-02", "1,5"]}
+    cells |= {"−20": -20, "1,234.25": 1234.25, "1,234": 1234}
+    cells |= {text: text for text in ["12e45", "nan", "1.0e999", "1_000", "9" * 20, "2024-01-02", "1,5", "(2)"]}
     found = load("a.tsv", "vector\tvalue\n" + "".join(f"ab\t{cell}\n" for cell in cells) + "ab\t\nab\n")
     assert repr(found.metadata) == repr([{"value": value} for value in cells.values()] + [None, None])
+    assert "but also text such as '12e45'" in found.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "cells", "values"),
+    [
+        (";", ["1,5", "1.234", "1.234,25", "1\xa0234,5"], [1.5, 1234, 1234.25, 1234.5]),
+        (";", ["1,234", "7"], [1.234, 7]),
+        (";", ["1.234", "7"], [1.234, 7]),
+        ("\t", ["1,5", "1,234"], [1.5, 1.234]),
+        ("\t", ["1,234"], ["1,234"]),
+        (",", ["01234", "12345"], ["01234", "12345"]),
+    ],
+)
+def test_a_column_shows_how_it_spells_numbers(load, delimiter, cells, values):
+    found = load("a.csv", "".join(f"{a}{delimiter}{b}\n" for a, b in [("vector", "x"), *(("ab", c) for c in cells)]))
+    assert repr([row["x"] for row in found.metadata]) == repr(values)
 
 
 @pytest.mark.parametrize(
@@ -132,6 +151,7 @@ def test_the_error_names_the_option_that_settles_it(load, text, option, value, i
         ("id,vector\na,ab\nb,cd,ef\n", "line 3: the row has 3 cells"),
         ('id,vector\n"a,ab\nb,cd\n', "line 2: a quoted cell"),
         ("id,b0,b1\na,1,0\nb,0,2\n", "line 3: the column 'b1' must be 0 or 1"),
+        ("n,b0,b1,b2\na,n/a,1,0\nb,0,1,1\nc,1,1,1\n", "line 2: the column 'b0'"),
         ("id,vector,x,x\na,ab,1,2\n", "2 columns named 'x'"),
         ("id,colour\na,red\n", "vector_column"),
         ("", "give bits"),

@@ -34,6 +34,10 @@ def names_vector(name: str, options: ReadOptions) -> bool:
     return bool(_VECTOR_NAME.fullmatch(fold(name)) or _SMILES_NAME.fullmatch(fold(name)))
 
 
+def names_id(name: str) -> bool:
+    return bool(_ID_NAME.fullmatch(fold(name)))
+
+
 def could_be_vector(value: object) -> bool:
     return bool(_VECTOR_LIKE.fullmatch(value)) if isinstance(value, str) else isinstance(value, list | dict | int)
 
@@ -88,7 +92,7 @@ class Columns:
         if (column := self.named("id")) is not None:
             return column
         others = sorted(set(range(len(self.names))) - set(vector))
-        candidates = [i for i in others if _ID_NAME.fullmatch(self._folded[i]) and self._distinct(i)]
+        candidates = [i for i in others if names_id(self.names[i]) and self._distinct(i)]
         candidates = [i for i in candidates if self._folded[i].endswith("id")] or candidates
         if len(candidates) > 1:
             choices = " or ".join(self.describe([candidate]) for candidate in candidates[:5])
@@ -116,7 +120,7 @@ class Columns:
             return certain
         if plausible := [column for column in named if self._mostly(column, could_be_vector)]:
             return plausible
-        free = [i for i in free if not _ID_NAME.fullmatch(self._folded[i])]
+        free = [i for i in free if not names_id(self.names[i])]
         packed = [[i] for i in free if self._mostly([i], _is_packed)]
         families = self._families(free)
         loose = [i for i in free if self._mostly([i], _is_bit) and not _LABEL_NAME.fullmatch(self._folded[i])]
@@ -133,7 +137,11 @@ class Columns:
             stem = self._folded[i].rstrip("0123456789")
             if stem != self._folded[i] and (self.names[i] != f"column_{i + 1}" or self._mostly([i], _is_bit)):
                 stems[stem].append(i)
-        return [family for family in stems.values() if len(family) > 1 and self._mostly(family, _is_bit)]
+        return [
+            sorted(family, key=lambda i: (len(self._folded[i]), self._folded[i]))
+            for family in stems.values()
+            if len(family) > 1 and self._mostly(family, _is_bit)
+        ]
 
     def _mostly(self, columns: Sequence[int], test: Callable[[Any], bool]) -> bool:
         """Whether half of the values pass: one bad row must be refused as such, not change the table's meaning."""

@@ -13,8 +13,9 @@ import numpy as np
 import orjson
 
 from bitnear.errors import InvalidInput
-from bitnear.formats.cells import as_id, as_metadata, parse_json, typed
+from bitnear.formats.labels import as_id, as_metadata, parse_json
 from bitnear.formats.model import Batch, Header
+from bitnear.formats.numbers import typed
 from bitnear.formats.reader import Reader, Row
 from bitnear.formats.vectors import from_hex, without_0x
 from bitnear.packing import byte_length, pack
@@ -48,10 +49,10 @@ def write_fps(header: Header, count: int, batches: Iterable[Batch], stamped: boo
     for batch in batches:
         lines = []
         for digits, id, metadata in batch.as_text("little"):
-            if id is not None and (not id or _BREAKS.search(id)):
+            if id is not None and (not id or id != id.strip(" ") or _BREAKS.search(id)):
                 columns = [_BREAKS.sub(" ", id) or " ", orjson.dumps(metadata).decode(), orjson.dumps(id).decode()]
             else:
-                columns = [id or ""] if metadata is None else [id or "", orjson.dumps(metadata).decode()]
+                columns = [id or ""] if not metadata else [id or "", orjson.dumps(metadata).decode()]
             lines.append("\t".join([digits, *columns]) + "\n")
         yield "".join(lines).encode()
 
@@ -91,7 +92,7 @@ def _batches(reader: Reader, blocks: Iterable[tuple[int, list[str]]], ours: bool
 def _plain_batch(lines: list[str], start: int, bits: int) -> Batch | None:
     """All the lines at once, if each is a sound `hex TAB id` and no more."""
     digits = 2 * byte_length(bits)
-    ids = [line[digits + 1 :] for line in lines if line[digits : digits + 1] == "\t"]
+    ids = [line[digits + 1 :].strip(" ") for line in lines if line[digits : digits + 1] == "\t"]
     if len(ids) < len(lines) or not all(ids) or "\t" in "".join(ids):
         return None
     try:
@@ -104,7 +105,7 @@ def _plain_batch(lines: list[str], start: int, bits: int) -> Batch | None:
 def _parse(line: str, bits: int, ours: bool) -> Row:
     digits, *columns = line.split("\t") if "\t" in line else line.split(maxsplit=1)
     vector = from_hex(digits.strip(), bits, "little", "the fingerprint")
-    id = columns[0] or None if columns else None
+    id = columns[0].strip(" ") or None if columns else None
     if len(columns) < 2:
         return vector, id, None
     if ours and columns[1].startswith(("{", "null")):

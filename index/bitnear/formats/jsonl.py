@@ -8,9 +8,9 @@ from typing import Any
 import orjson
 
 from bitnear.errors import InvalidInput
-from bitnear.formats.cells import as_id, as_metadata, merged, parse_json
 from bitnear.formats.columns import Columns
 from bitnear.formats.forms import SAMPLE_ROWS, settle_form
+from bitnear.formats.labels import as_id, as_metadata, merged, parse_json
 from bitnear.formats.model import Batch, Header
 from bitnear.formats.reader import Reader, Row
 from bitnear.formats.stamp import STAMP, check_stamp, read_stamp, write_stamp

@@ -4,11 +4,11 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
 from bitnear.errors import InvalidInput
-from bitnear.formats.columns import BIT_CELLS, could_be_vector, names_vector
+from bitnear.formats.columns import BIT_CELLS, could_be_vector, names_id, names_vector
 from bitnear.formats.forms import SAMPLE_ROWS
 from bitnear.formats.model import ReadOptions
 from bitnear.formats.source import MAX_LINE
@@ -20,6 +20,7 @@ _DELIMITERS = "\t;,|"  # the rarer inside a cell, the earlier
 _HEAD_LINES = 60
 _HEAD_BYTES = 1 << 21
 _DATA = re.compile(r"(?:0[xX])?(?:[0-9a-fA-F]{2})+|-?[0-9]+|\[[-0-9, ]+\]")
+_DAMAGED = re.compile("[0-9a-fA-F]{8}")  # part of a vector, whatever else the cell holds
 
 
 class Layout(NamedTuple):
@@ -117,15 +118,22 @@ def _first_full_row(rows: Sequence[list[str]]) -> int:
 
 def _is_header(cells: Sequence[str], below: Sequence[list[str]]) -> bool:
     """Whether a row has words where the rows below have their vectors."""
+    cells = [cell.strip() for cell in cells]
     if not below:
-        return not any(_DATA.fullmatch(cell.strip()) for cell in cells)
-    pairs = [(cell.strip(), under.strip()) for cell, under in zip(cells, below[0], strict=False)]
+        return any(map(names_id, cells)) or not any(map(_DATA.fullmatch, cells))
+    # Each cell beside the middle one by length of those below it, so that one bad row decides nothing.
+    columns = zip_longest(*below[:9], fillvalue="")
+    pairs = [
+        (cell, sorted(column, key=len)[(len(column) - 1) // 2].strip())
+        for cell, column in zip(cells, columns, strict=False)
+    ]
     bits = [cell for cell, under in pairs if under.lower() in BIT_CELLS]
-    if 2 * len(bits) > len(pairs):
-        numbered = bits[:3] == ["0", "1", "2"]
-        return numbered or 2 * sum(cell.lower() in BIT_CELLS for cell in bits) <= len(bits)
+    if 2 * len(bits) >= max(len(pairs), 3):
+        return bits[:3] == ["0", "1", "2"] or 2 * sum(cell.lower() in BIT_CELLS for cell in bits) <= len(bits)
     cell, under = max(pairs, key=lambda pair: (could_be_vector(pair[1]), bool(_DATA.fullmatch(pair[1])), len(pair[1])))
-    return len(cell) < 16 and not could_be_vector(cell) if len(cell) != len(under) else not could_be_vector(cell)
+    if any(map(names_id, cells)):
+        return len(cell) != len(under) or not could_be_vector(cell)
+    return not could_be_vector(cell) and not _DAMAGED.search(cell)
 
 
 def _filled(cells: Sequence[str]) -> int:

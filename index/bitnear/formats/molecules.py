@@ -7,10 +7,10 @@ from itertools import chain, islice
 from operator import itemgetter
 
 from bitnear.errors import InvalidInput, LimitExceeded
-from bitnear.formats.cells import typed
 from bitnear.formats.columns import Columns, fold
 from bitnear.formats.forms import SAMPLE_ROWS
 from bitnear.formats.model import Batch, Metadata
+from bitnear.formats.numbers import typed
 from bitnear.formats.reader import Raw, Reader, Row
 from bitnear.formats.source import MAX_LINE
 from bitnear.formats.workers import compute_all

@@ -13,12 +13,13 @@ from typing import Any
 import orjson
 
 from bitnear.errors import InvalidInput
-from bitnear.formats.cells import as_metadata, merged, parse_json, typed
 from bitnear.formats.columns import BIT_CELLS, Columns, fold
 from bitnear.formats.forms import LIST_FORMS, settle_form
+from bitnear.formats.labels import as_metadata, merged, parse_json
 from bitnear.formats.layout import Layout, find_layout
 from bitnear.formats.model import Batch, Header, Metadata
 from bitnear.formats.molecules import batch_molecules
+from bitnear.formats.numbers import Field, typed
 from bitnear.formats.reader import Reader, Row
 from bitnear.formats.results import csv_text, defuse
 from bitnear.formats.stamp import STAMP, check_stamp, read_stamp, write_stamp
@@ -53,7 +54,7 @@ def write_table(header: Header, count: int, batches: Iterable[Batch], stamped: b
     yield csv_text([["id", "vector", "metadata", STAMP]], delimiter).encode()
     for batch in batches:
         rows = [
-            [_escaped(id), digits, "" if metadata is None else orjson.dumps(metadata).decode(), stamp]
+            [_escaped(id), digits, orjson.dumps(metadata).decode() if metadata else "", stamp]
             for digits, id, metadata in batch.as_text(header.bit_order or "big")
         ]
         yield csv_text(rows, delimiter).encode()
@@ -70,7 +71,6 @@ class _Table:
 
     def __init__(self, reader: Reader, layout: Layout) -> None:
         self._header = layout.header
-        self._decimal_comma = layout.delimiter == ";"
         width = (
             len(layout.header) if layout.header else Counter(len(row) for _, row in layout.sample).most_common(1)[0][0]
         )
@@ -87,7 +87,11 @@ class _Table:
         self.stamp = "" if self._stamp is None else sample[0][self._stamp]
         self._json = columns.named("metadata")
         taken = {self._id, self._stamp, self._json, *([] if self.form == "smiles" else self._vector)}
-        self._fields = [i for i in range(width) if i not in taken]
+        self._fields = {
+            i: Field(name, [row[i] for row in sample], layout.delimiter, reader.notes)
+            for i, name in enumerate(self._names)
+            if i not in taken
+        }
 
         if layout.title_lines:
             reader.notes.append(f"the table starts below line {layout.title_lines[-1]}")
@@ -136,13 +140,13 @@ class _Table:
         cells = self._padded(cells)
         exact = self._stamp is not None and check_stamp(cells[self._stamp].strip(), self.stamp)
         id = "" if self._id is None else cells[self._id]
-        fields = {self._names[i]: typed(cells[i], self._decimal_comma) for i in self._fields if cells[i].strip()}
+        fields = {field.name: field.read(cells[i]) for i, field in self._fields.items() if cells[i].strip()}
         metadata = None
         if self._json is not None and (text := cells[self._json].strip()):
             if text.startswith("{"):
                 metadata = as_metadata(parse_json(text))
             else:
-                fields[self._names[self._json]] = typed(text, self._decimal_comma)
+                fields[self._names[self._json]] = typed(text)
         return id.removeprefix("'") if exact and id else id.strip() or None, merged(metadata, fields)
 
     def _value(self, cell: str) -> Any:
