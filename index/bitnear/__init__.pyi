@@ -1,4 +1,6 @@
 from .analysis.bayes import bayes_error as bayes_error
+from .analysis.entropy import entropy as entropy
+from .analysis.entropy import entropy_curves as entropy_curves
 from .analysis.findings import BayesError as BayesError
 from .analysis.findings import Classification as Classification
 from .analysis.findings import Curves as Curves
@@ -6,6 +8,10 @@ from .analysis.findings import Entropy as Entropy
 from .analysis.findings import Evaluation as Evaluation
 from .analysis.findings import Features as Features
 from .analysis.findings import Label as Label
+from .analysis.pictures import plot as plot
+from .analysis.selection import features as features
+from .analysis.voting import classify as classify
+from .analysis.voting import evaluate as evaluate
 from .errors import BitnearError as BitnearError
 from .errors import Conflict as Conflict
 from .errors import InvalidInput as InvalidInput

@@ -123,6 +123,12 @@ def test_weak_features_refine_the_grid():
     assert found.upper == pytest.approx(math.erfc(spread / math.sqrt(8)) / 2, abs=1e-4)  # by the central limit theorem
 
 
+def test_a_crowd_of_near_ties_is_not_taken_for_one_ratio():
+    faint = [(0.5 + j * 1e-11, 0.5) for j in range(1, 100)] + [(0.5 + 1e-8 * 1.5**j, 0.5) for j in range(40)]
+    found = bayes_error([*faint, (0.6, 0.4)])
+    assert found.upper == pytest.approx(bayes_error([*faint[-16:], (0.6, 0.4)]).upper, abs=1e-4)
+
+
 def test_a_large_set_can_leave_a_gap_that_a_candidate_does_not_cross():
     weak = np.random.default_rng(4).uniform(0.49, 0.51, (40, 2)).tolist()
     found = bayes_error([(0.99, 0.01), *weak], candidates=[(0.7, 0.3), (0.999, 0.001)])

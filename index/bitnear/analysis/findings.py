@@ -135,7 +135,7 @@ class BayesError:
     lower: float
     upper: float
     exact: bool
-    alpha_l: float | None
+    alpha_l: float
     alpha_s: float | None
     n_star: float | None
     candidates: list[Candidate]

@@ -17,6 +17,7 @@ Outcome = tuple[float, float]
 """The mass of one value of a feature in class A and in class B."""
 
 _TIE = 1e-12  # for each feature, how far apart rounding may put two equal values of ln α
+_WIDEST_TIE = 10
 _MAX_EXACT_GROUPS = 2**20
 _MAX_EXACT_WORK = 2**25  # groups handled, over all features
 _BLURRED_GROUPS = 2**12
@@ -71,14 +72,11 @@ class Patterns:
         self._tie = self._blur = _TIE * (len(features) + 1)
         self._low = self._high = np.zeros(1)
         self.masses = Masses(np.ones(1), np.ones(1))
+        self.exact = True
         work = 0
         for feature in _weakest_first(features):
             work += len(feature) * len(self._low)
             self._add(feature, _MAX_EXACT_GROUPS if self.exact and work <= _MAX_EXACT_WORK else _BLURRED_GROUPS)
-
-    @property
-    def exact(self) -> bool:
-        return self._blur == self._tie
 
     def _add(self, feature: list[Outcome], most_groups: int) -> None:
         shifts = [_log_ratio(outcome) for outcome in feature]
@@ -90,6 +88,8 @@ class Patterns:
             self._blur = float(np.partition(gaps, -_BLURRED_GROUPS)[-_BLURRED_GROUPS])
         starts = np.flatnonzero(gaps > self._blur)
         self._low, self._high = low[starts], np.maximum.reduceat(high, starts)
+        # Ties alone can widen a group too: the ratios of many very weak features form an unbroken chain of them.
+        self.exact &= self._blur == self._tie and bool(np.all(self._high - self._low <= _WIDEST_TIE * self._tie))
         a = np.outer([s for s, _ in feature], self.masses.a).ravel()
         b = np.outer([t for _, t in feature], self.masses.b).ravel()
         self.masses = Masses(np.add.reduceat(a[order], starts), np.add.reduceat(b[order], starts))

@@ -4,7 +4,7 @@ The axioms are stated for vectors of every length. docs/measures.md has the reas
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal, NamedTuple
@@ -42,7 +42,8 @@ class Properties:
 
     `identity` says that the distance is 0 for equal vectors and for no others. A partial metric may put a vector at a
     distance from itself, and obeys D(x,z) ≤ D(x,y) + D(y,z) − D(y,y); every metric is one. `tii`, triangle-inequality
-    invariance, says that no distance among the vectors in question is more than twice any other.
+    invariance, says that no distance is more than twice any other among vectors of `bits` bits with at most
+    `max_ones` set and `max_overlap` shared.
     """
 
     measure: str
@@ -55,6 +56,9 @@ class Properties:
     partial_metric: bool
     metric: bool
     tii: bool | None
+    bits: int | None
+    max_ones: int | None
+    max_overlap: int | None
     strategy: Literal["pivot", "scan"]
     reason: str
     counterexample: Counterexample | None
@@ -170,13 +174,21 @@ _LONGEST_COUNTEREXAMPLE = 64  # bits
 
 
 def properties(
-    measure: Measure, *, bits: int | None = None, max_ones: int | None = None, max_overlap: int | None = None
+    measure: str | Measure = "jaccard",
+    beta: float = 1.0,
+    weights: Sequence[float] | None = None,
+    *,
+    bits: int | None = None,
+    max_ones: int | None = None,
+    max_overlap: int | None = None,
 ) -> Properties:
-    """What the table says of a measure.
+    """What the table says of a measure. A `Measure` brings its own β and weights.
 
     `tii` is for vectors of `bits` bits (N) with at most `max_ones` set (λ) and at most `max_overlap` shared (M), and
     None without the first two. M is λ by default, since a vector shares all its ones with itself.
     """
+    if not isinstance(measure, Measure):
+        measure = Measure.parse(measure, beta, weights)
     row = _TABLE[measure.name]
     limits = _limits(bits, max_ones, max_overlap)
     identity, triangle = row.identity(measure), row.triangle(measure)
@@ -208,6 +220,9 @@ def properties(
         partial_metric=partial_metric,
         metric=metric,
         tii=tii,
+        bits=limits.n if limits else None,
+        max_ones=limits.ones if limits else None,
+        max_overlap=limits.overlap if limits else None,
         strategy="pivot" if pivots else "scan",
         reason=f"{subject} {ground}",
         counterexample=counterexample,

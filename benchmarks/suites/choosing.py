@@ -1,0 +1,55 @@
+"""Choosing a measure and bits: `evaluate` against scikit-learn, and the times of entropy and the Bayes error."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from sklearn.neighbors import KNeighborsClassifier
+
+import bitnear
+from benchmarks.datasets import Data
+from benchmarks.harness import Row, faster, takes, timed
+
+# Ours, scikit-learn's name, the array type that it is fastest on, and as many queries as it answers in a few seconds.
+SHARED_MEASURES = [
+    ("jaccard", "jaccard", bool, 200),
+    ("dice", "dice", bool, 200),
+    ("russell_rao", "russellrao", bool, 200),
+    ("rogers_tanimoto", "rogerstanimoto", bool, 200),
+    ("yule", "yule", bool, 200),
+    ("hamming", "hamming", bool, 200),
+    ("correlation", "correlation", np.float64, 200),
+    ("cosine", "cosine", np.float32, 2000),
+]
+
+
+def accuracy(data: Data) -> Iterator[Row]:
+    """1-NN accuracy of one setting, on one thread."""
+    rows, queries, bits = data.load("mnist784")
+    labels = data.labels("mnist784")
+    row_labels, query_labels = labels[: len(rows)], labels[-len(queries) :]
+    index = bitnear.Index(rows, bits)
+    bitnear.warm_up()
+    for measure, metric, kind, most in SHARED_MEASURES:
+        tests, truth = queries[:most], query_labels[:most]
+        model = KNeighborsClassifier(1, algorithm="brute", metric=metric)
+        model.fit(np.unpackbits(rows, axis=1).astype(kind), row_labels)
+        theirs, their_accuracy = timed(model.score, np.unpackbits(tests, axis=1).astype(kind), truth)
+        ours, found = timed(partial(bitnear.evaluate, threads=1), index, row_labels, tests, truth, [measure], [1])
+        # scikit-learn breaks ties in no stated order, and Russell-Rao has many.
+        assert abs(found.best.accuracy - their_accuracy) <= (0.1 if measure == "russell_rao" else 0.01)
+        yield faster(f"{data.label('mnist784')}, {measure}, {len(tests):,} queries", ours, "scikit-learn", theirs, 20)
+
+
+def theory(_: Data) -> Iterator[Row]:
+    """Entropy of the whole space, and the Bayes error."""
+    bitnear.entropy(bits=1)
+    for bits in (2048, 65_536):
+        slowest = max(timed(partial(bitnear.entropy, bits=bits, measure=name))[0] for name in bitnear.MEASURES)
+        yield takes(f"entropy at {bits:,} bits, the slowest measure", slowest, 1)
+    features = [(0.3 + 0.4 * j / 499, 0.35 + 0.3 * (7 * j % 500) / 499) for j in range(500)]
+    seconds, found = timed(bitnear.bayes_error, features)
+    yield takes(f"Bayes error of 500 features, bounds {found.upper - found.lower:.1g} apart", seconds, 2)
+
+
+TABLES = [accuracy, theory]
