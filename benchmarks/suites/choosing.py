@@ -21,6 +21,7 @@ SHARED_MEASURES = [
     ("correlation", "correlation", np.float64, 200),
     ("cosine", "cosine", np.float32, 2000),
 ]
+THEIR_SCALE = {"yule": 2, "correlation": 2, "hamming": 1 / 784}
 
 
 def accuracy(data: Data) -> Iterator[Row]:
@@ -34,10 +35,12 @@ def accuracy(data: Data) -> Iterator[Row]:
         tests, truth = queries[:most], query_labels[:most]
         model = KNeighborsClassifier(1, algorithm="brute", metric=metric)
         model.fit(np.unpackbits(rows, axis=1).astype(kind), row_labels)
-        theirs, their_accuracy = timed(model.score, np.unpackbits(tests, axis=1).astype(kind), truth)
-        ours, found = timed(partial(bitnear.evaluate, threads=1), index, row_labels, tests, truth, [measure], [1])
-        # scikit-learn breaks ties in no stated order, and Russell-Rao has many.
-        assert abs(found.best.accuracy - their_accuracy) <= (0.1 if measure == "russell_rao" else 0.01)
+        unpacked = np.unpackbits(tests, axis=1).astype(kind)
+        # Accuracies may differ, since scikit-learn breaks ties in no stated order; the nearest distances may not.
+        distances = index.search(tests[:10], 1, measure).distances * THEIR_SCALE.get(measure, 1)
+        np.testing.assert_allclose(distances, model.kneighbors(unpacked[:10])[0], atol=1e-5)
+        theirs, _ = timed(model.score, unpacked, truth)
+        ours, _ = timed(partial(bitnear.evaluate, threads=1), index, row_labels, tests, truth, [measure], [1])
         yield faster(f"{data.label('mnist784')}, {measure}, {len(tests):,} queries", ours, "scikit-learn", theirs, 20)
 
 

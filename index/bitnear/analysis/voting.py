@@ -21,7 +21,7 @@ from bitnear.errors import InvalidInput, LimitExceeded
 from bitnear.measures.measure import Measure
 from bitnear.packing import Packed
 from bitnear.search.corpus import Corpus
-from bitnear.search.index import Index
+from bitnear.search.index import MAX_HITS, Index
 from bitnear.search.results import Matches, Rows
 from bitnear.work import Progress
 
@@ -56,18 +56,24 @@ def classify(
     """Label each query by a vote of its k nearest rows; `labels` has one label a row."""
     known = read_labels("labels", labels, len(index))
     parsed = Measure.parse(measure, beta, weights)
-    found = find_voters(index.corpus, index.pack(queries), parsed, k, threads, progress)
+    found = find_voters(index.corpus, index.pack(queries), parsed, k, MAX_HITS, threads, progress)
     rows = found.rows.tolist()
     return count_votes(found, rows, [known[row] for row in rows])
 
 
 def find_voters(
-    corpus: Corpus, queries: Packed, measure: Measure, k: int, threads: int | None, progress: Progress | None
+    corpus: Corpus,
+    queries: Packed,
+    measure: Measure,
+    k: int,
+    max_hits: int,
+    threads: int | None,
+    progress: Progress | None,
 ) -> Matches:
     k = whole_number("k", k, 1, MAX_VOTERS)
     if not len(corpus):
         raise InvalidInput("there are no labelled rows to vote")
-    return corpus.search(queries, measure, k=k, threads=threads, progress=progress)
+    return corpus.search(queries, measure, k=k, threads=threads, max_hits=max_hits, progress=progress)
 
 
 def count_votes(found: Matches, ids: Sequence[str | int], labels: Sequence[Label]) -> Classification:
