@@ -30,8 +30,11 @@ from .search.results import Matches as Matches
 from .search.results import Neighbours as Neighbours
 from .search.results import Pairs as Pairs
 from .search.results import Plan as Plan
+from .store.collection import Collection as Collection
+from .store.database import Database as Database
 from .store.limits import Limits as Limits
 from .store.results import BatchResult as BatchResult
+from .store.results import Health as Health
 from .store.results import Hit as Hit
 from .store.results import Imported as Imported
 from .store.results import Info as Info

@@ -66,3 +66,11 @@ class Imported(NamedTuple):
     imported: int
     skipped: list[str]
     notes: list[str]
+
+
+class Health(NamedTuple):
+    """The segments that a search visits, the deleted rows that they still hold, and how many await a merge."""
+
+    segments: int
+    deleted: int
+    merge_backlog: int

@@ -1,0 +1,13 @@
+"""A collection, assembled from one class for each of its jobs."""
+
+from bitnear.store.exports import ExportMethods
+from bitnear.store.rows import RowMethods
+from bitnear.store.searches import SearchMethods
+
+
+class Collection(
+    RowMethods,
+    SearchMethods,
+    ExportMethods,
+):
+    """Stored vectors of one length, with ids and metadata. A `Database` makes and opens them."""

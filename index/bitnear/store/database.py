@@ -1,0 +1,250 @@
+"""A folder of named collections."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from bitnear.errors import BitnearError, Conflict, NotFound, Unavailable
+from bitnear.formats import Header, ReadOptions
+from bitnear.packing import BitOrder
+from bitnear.search.index import warm_up
+from bitnear.store.collection import Collection
+from bitnear.store.columns import mask_of
+from bitnear.store.disk import disk_errors
+from bitnear.store.folder import Folder, check_name
+from bitnear.store.limits import Limits
+from bitnear.store.results import Imported, Info
+from bitnear.store.segment import log
+from bitnear.store.settings import Settings
+from bitnear.store.snapshots import open_snapshot
+from bitnear.store.sources import Request, open_source
+from bitnear.store.storage import Storage
+from bitnear.store.table import FILE_NAME, Table
+from bitnear.store.write import Write
+from bitnear.work import Progress
+
+_CLOSED = "the database is closed"
+
+
+class Database:
+    """One process owns the folder, and any of its threads may use it. A collection is opened on first use."""
+
+    def __init__(self, path: str | PathLike[str], *, limits: Limits | None = None) -> None:
+        self.path, self.limits = Path(path).absolute(), limits or Limits()
+        with disk_errors("the data folder"):
+            self._folder = Folder(self.path)
+        self._collections: dict[str, Collection | None] = dict.fromkeys(self._folder.names())  # None until opened
+        self._name_locks: WeakValueDictionary[str, threading.RLock] = WeakValueDictionary()
+        self._lock = threading.Lock()
+        self._closed = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._collections
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names())
+
+    def __getitem__(self, name: str) -> Collection:
+        """Never waits, once the collection has been opened."""
+        if collection := self._known(name):
+            return collection
+        with self._holding(name):
+            return self._known(name) or self._open(name)
+
+    def names(self) -> list[str]:
+        return sorted(self._collections)
+
+    def collections(self) -> list[Info]:
+        """Open and describe them all. One that cannot be opened is logged and left out."""
+        self._check_open()
+        found = []
+        for name in self.names():
+            try:
+                found.append(self[name].info())
+            except (Conflict, NotFound, Unavailable) as error:
+                log.warning("%s", error)
+        return found
+
+    def warm_up(self) -> None:
+        """Compile or load every kernel, and open every collection, so that no later call has to."""
+        warm_up()
+        mask_of(np.zeros(1, np.int32), 1)
+        self.collections()
+
+    def create(
+        self, name: str, bits: int, measure: str = "jaccard", beta: float = 1.0, bit_order: BitOrder | None = None
+    ) -> Collection:
+        """A new collection, or the existing one if its settings are these."""
+        settings = Settings(bits).changed(measure=measure, beta=beta, given_order=bit_order)
+        with self._holding(name):
+            if name not in self:
+                with self._staged(name, settings):
+                    pass
+            collection = self[name]
+            stored = collection.view().settings
+            stored.check_agrees(settings.changed(given_order=bit_order or stored.given_order), name)
+            if bit_order and not stored.given_order:
+                with collection._storage.write() as write:
+                    write.settings = write.settings.changed(given_order=write.settings.given_order or bit_order)
+            return collection
+
+    def drop(self, name: str) -> None:
+        """Delete a collection, even one that cannot be opened."""
+        self._known(name)
+        with self._holding(name):
+            if collection := self._known(name):
+                collection._current.close()
+            try:
+                self._folder.remove(name)
+            finally:
+                self._end(name, NotFound, f"collection {name!r} was dropped")
+            del self._collections[name]
+
+    def import_file(
+        self,
+        name: str,
+        path: str | PathLike[str],
+        *,
+        bits: int | None = None,
+        bit_order: BitOrder | None = None,
+        measure: str | None = None,
+        beta: float | None = None,
+        progress: Progress | None = None,
+        **options: Any,
+    ) -> Imported:
+        """Add all of a file's rows, or none. A missing collection is made; an existing one must fit what is given.
+
+        `options` are those of `formats.ReadOptions`.
+        """
+        given: dict[str, Any] = {"bits": bits, "measure": measure, "beta": beta, "given_order": bit_order}
+        fresh = Settings(1).changed(**given)
+        request = Request(Path(path), ReadOptions(**options), Header(bits, bit_order), self.limits)
+        with self._holding(name):
+            if name not in self:
+                with (
+                    open_source(request, progress) as source,
+                    self._staged(name, _settled(fresh, source.header)) as write,
+                ):
+                    for entries in source:
+                        self._check_open()
+                        write.insert(entries)
+                return source.result
+            storage = self[name]._storage
+        with storage.write() as write:
+            settings, empty = write.settings, not len(write.view)
+            if empty and not settings.given_order:
+                settings = settings.changed(given_order=bit_order)
+            settings.check_agrees(settings.changed(**given), name)
+            expected = settings.header._replace(bit_order=settings.given_order) if empty else settings.header
+            with open_source(request._replace(expected=expected), progress) as source:
+                if source.computed and not empty and not settings.fingerprint:
+                    raise Conflict(
+                        f"collection {name!r} holds vectors of an unknown kind, so molecules cannot join them"
+                    )
+                write.settings = _settled(settings, source.header)
+                for entries in source:
+                    storage.check_open()
+                    write.insert(entries)
+        return source.result
+
+    def restore(self, name: str, path: str | PathLike[str]) -> Collection:
+        """Make or replace a collection from a snapshot. Searches of the old one go on until the new one is whole."""
+        with self._holding(name), open_snapshot(Path(path)) as snapshot:
+            with self._staged(name, snapshot.settings) as write:
+                for entries in snapshot.entries(self.limits):
+                    self._check_open()
+                    write.insert(entries)
+                write.next_key = max(write.next_key, snapshot.next_key)  # or new rows would get deleted ones' ids
+            return self[name]
+
+    def close(self) -> None:
+        """Let go of the folder, after the writes under way. An import under way is given up."""
+        with self._lock:
+            if self._closed:
+                return
+            self._closed = True
+            held = list(self._name_locks.values())
+        for lock in held:
+            with lock:
+                pass
+        for name, collection in self._collections.items():
+            if collection:
+                collection._current.close()
+                self._end(name, Unavailable, _CLOSED)
+        self._folder.release()
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise Unavailable(_CLOSED)
+
+    def _known(self, name: str) -> Collection | None:
+        try:
+            return self._collections[name]
+        except KeyError:
+            raise NotFound(f"there is no collection {name!r}") from None
+
+    @contextmanager
+    def _holding(self, name: str) -> Iterator[None]:
+        """The sole right to open, make, replace or drop the collection of this name, in any letter case."""
+        with self._lock:
+            self._check_open()
+            lock = self._name_locks.setdefault(check_name(name).lower(), threading.RLock())
+        with lock, disk_errors(f"collection {name!r}"):
+            self._check_open()
+            yield
+
+    def _open(self, name: str) -> Collection:
+        """A collection that users hold already goes on with the new storage."""
+        storage = Storage(self._folder.of(name), name, self.limits)
+        collection = self._collections[name] = self._collections.get(name) or Collection(storage)
+        collection._current = storage
+        return collection
+
+    def _end(self, name: str, kind: type[BitnearError], message: str) -> None:
+        if collection := self._collections[name]:
+            collection._ended = kind, message
+            self._collections[name] = None
+
+    @contextmanager
+    def _staged(self, name: str, settings: Settings) -> Iterator[Write]:
+        """The first write of a new collection, which takes the name only if the block succeeds."""
+        for other in self.names():
+            if other != name and other.lower() == name.lower():
+                raise Conflict(f"collection {other!r} exists, and some disks cannot tell {name!r} from it")
+        with self._folder.staging() as staged:
+            Table.create(staged / FILE_NAME, settings)
+            with closing(Storage(staged, name, self.limits, staged=True)) as storage, storage.write() as write:
+                yield write
+            if old := self._collections.get(name):
+                old._current.close()
+            try:
+                self._folder.install(staged, name)
+            finally:
+                if self._folder.of(name).exists():
+                    self._reopen(name)
+
+    def _reopen(self, name: str) -> None:
+        try:
+            self._open(name)
+        except BaseException:
+            self._collections.setdefault(name)
+            self._end(name, Unavailable, f"collection {name!r} must be opened again")
+            raise
+
+
+def _settled(settings: Settings, header: Header) -> Settings:
+    """The settings, with what a file says of its vectors. High bit first is only a default, and settles nothing."""
+    order = "little" if header.bit_order == "little" else None
+    return settings.changed(bits=header.bits, given_order=order, fingerprint=settings.fingerprint or header.fingerprint)

@@ -1,0 +1,115 @@
+"""Users' ids and metadata, checked and ready to store."""
+
+import math
+import reprlib
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+
+from bitnear.errors import InvalidInput
+from bitnear.formats import Batch
+from bitnear.packing import Packed
+from bitnear.store.limits import Limits
+
+NO_METADATA = b"{}"
+MAX_NESTING = 64  # a reply wraps metadata in a few more levels, and must stay within what JSON libraries take
+
+
+class Entries(NamedTuple):
+    """Rows to write. `ids` or `metadata` is None if no row has any."""
+
+    vectors: Packed
+    ids: list[str | None] | None
+    metadata: list[bytes] | None
+    places: Sequence[int]
+    place: str
+    """How an error names a row, given its number from `places`: "line {}", say."""
+
+
+def prepare(batch: Batch, place: str, limits: Limits) -> Entries:
+    """Check a batch's ids and encode its metadata."""
+    for name, values in (("ids", batch.ids), ("metadata", batch.metadata)):
+        if values is not None and len(values) != len(batch.vectors):
+            raise InvalidInput(f"{name} has {len(values):,} entries for {len(batch.vectors):,} vectors")
+    ids = None if batch.ids is None else _ids(batch.ids, batch.lines, place)
+    metadata = None
+    if batch.metadata is not None:
+        metadata = []
+        try:
+            for value in batch.metadata:
+                metadata.append(encode_metadata(value, limits))
+        except InvalidInput as error:
+            raise type(error)(f"{place.format(batch.lines[len(metadata)])}: {error}") from None
+    return Entries(batch.vectors, ids, metadata, batch.lines, place)
+
+
+def as_list(name: str, values: object) -> list[Any]:
+    """A list, array or other iterable as a list. A lone string or object is a mistake."""
+    if hasattr(values, "tolist"):
+        values = values.tolist()
+    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+        raise InvalidInput(f"{name} must be a list, not {reprlib.repr(values)}")
+    return list(values)
+
+
+def parse_id(value: object, name: str = "id") -> str:
+    """Any text but the empty one; an integer stands for its decimal string."""
+    if isinstance(value, str) and value:
+        try:
+            return value.encode().decode()
+        except UnicodeEncodeError:
+            raise InvalidInput(f"{name} is not valid Unicode: it holds a lone surrogate") from None
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        return str(int(value))
+    raise InvalidInput(f"{name} must be a string that is not empty, or an integer, not {reprlib.repr(value)}")
+
+
+def encode_metadata(value: object, limits: Limits) -> bytes:
+    if value is None:
+        return NO_METADATA
+    if not isinstance(value, dict):
+        raise InvalidInput(f"metadata must be an object of fields, not {reprlib.repr(value)}")
+    text = encode_json("metadata", value)
+    if len(text) > limits.max_metadata_bytes:
+        limits.check("max_metadata_bytes", len(text), "the size of metadata")
+    return text
+
+
+def encode_json(name: str, value: object) -> bytes:
+    """A value as one line of JSON, if that says all of it."""
+    try:
+        text = orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
+    except TypeError as error:
+        cause = "a string holds a lone surrogate" if "surrogates" in str(error) else error
+        raise InvalidInput(f"{name} cannot be stored as JSON: {cause}") from None
+    # orjson writes NaN as null, so look closer wherever there is one.
+    if b"null" in text or (len(text) > 2 * MAX_NESTING and text.count(b"[") + text.count(b"{") > MAX_NESTING):
+        _inspect(name, value, 0)
+    return text
+
+
+def _inspect(name: str, value: object, depth: int) -> None:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, float) and not math.isfinite(value):
+        raise InvalidInput(f"{name} is {value}, which JSON cannot hold: use null, or leave it out")
+    if isinstance(value, dict | list | tuple):
+        if depth == MAX_NESTING:
+            raise InvalidInput(f"{name.partition('[')[0]} is nested more than {MAX_NESTING} levels deep")
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            _inspect(f"{name}[{key!r}]", item, depth + 1)
+
+
+def _ids(values: Sequence[object], places: Sequence[int], place: str) -> list[str | None]:
+    ids: list[Any] = list(values)
+    with suppress(UnicodeEncodeError):
+        if set(map(type, ids)) == {str} and all(ids) and "".join(ids).encode():
+            return ids
+    return [
+        None if value is None else parse_id(value, f"{place.format(number)}: id")
+        for value, number in zip(ids, places, strict=True)
+    ]

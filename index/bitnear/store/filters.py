@@ -1,0 +1,105 @@
+"""Filters on metadata: checked once, then turned into a mask for each segment."""
+
+import reprlib
+from collections.abc import Callable
+from functools import partial, reduce
+
+import numpy as np
+import orjson
+
+from bitnear.errors import InvalidInput
+from bitnear.search.tiles import Mask
+from bitnear.store.columns import Columns, Comparable, comparable
+from bitnear.store.entries import encode_json
+from bitnear.store.limits import Limits
+
+Test = Callable[[Columns], Mask]
+
+_ORDERINGS = ("$gt", "$gte", "$lt", "$lte")
+
+
+class Filter:
+    """`test` gives the slots that match. It may also set bits that are no row's, which the caller must clear."""
+
+    def __init__(self, document: object, limits: Limits) -> None:
+        self.fields: set[str] = set()
+        self.size = 0
+        self._limits = limits
+        self.test = self._document(document, "filter", 0)
+
+    def _document(self, document: object, name: str, depth: int) -> Test:
+        if not isinstance(document, dict):
+            raise InvalidInput(f"{name} must be an object, not {reprlib.repr(document)}")
+        self._limits.check("max_filter_depth", depth, "the depth of filter")
+        self._count(1)
+        return _all([self._clause(key, value, name, depth) for key, value in document.items()])
+
+    def _clause(self, key: object, value: object, parent: str, depth: int) -> Test:
+        if not isinstance(key, str):
+            raise InvalidInput(f"the fields of {parent} must be strings, not {reprlib.repr(key)}")
+        encode_json(parent, key)
+        name = f"{parent}.{key}"
+        if key == "$not":
+            return _not(self._document(value, name, depth + 1))
+        if key in ("$and", "$or"):
+            tests = [self._document(item, f"{name}[{i}]", depth + 1) for i, item in enumerate(_list(name, value))]
+            return _all(tests) if key == "$and" else _any(tests)
+        if key.startswith("$"):
+            raise InvalidInput(f"{name} is unknown: here a filter takes a field, $and, $or or $not")
+        self.fields.add(key)
+        if isinstance(value, dict) and any(str(operator).startswith("$") for operator in value):
+            return _all([self._operator(key, operator, operand, name) for operator, operand in value.items()])
+        return self._comparison(key, "$in", [value], name)
+
+    def _operator(self, field: str, operator: object, operand: object, parent: str) -> Test:
+        name = f"{parent}.{operator}"
+        if operator == "$in":
+            return self._comparison(field, "$in", _list(name, operand), name)
+        if operator == "$ne":
+            return _not(self._comparison(field, "$in", [operand], name))
+        if operator in _ORDERINGS:
+            return self._comparison(field, str(operator), [operand], name)
+        raise InvalidInput(f"{parent} has the unknown operator {operator!r}: use $in, $ne, {', '.join(_ORDERINGS)}")
+
+    def _comparison(self, field: str, operator: str, operands: list[object], name: str) -> Test:
+        self._count(max(len(operands), 1))
+        values = {comparable(orjson.loads(encode_json(name, operand))) for operand in operands}
+        if operator != "$in" and isinstance(next(iter(values)), bytes):
+            raise InvalidInput(f"{name} must be a number or a string, not {reprlib.repr(operands[0])}")
+        return partial(_compare, field, operator, values)
+
+    def _count(self, items: int) -> None:
+        self.size += items
+        self._limits.check("max_filter_size", self.size, "the size of filter")
+
+
+def _list(name: str, value: object) -> list[object]:
+    if not isinstance(value, list | tuple | set | range | np.ndarray):
+        raise InvalidInput(f"{name} must be a list, not {reprlib.repr(value)}")
+    return list(value)
+
+
+def _compare(field: str, operator: str, values: set[Comparable], columns: Columns) -> Mask:
+    if column := columns.get(field):
+        return column.select([column.span(operator, value) for value in values])
+    return _nothing(columns)
+
+
+def _nothing(columns: Columns) -> Mask:
+    return np.zeros(columns.words, np.uint64)
+
+
+def _not(test: Test) -> Test:
+    return lambda columns: ~test(columns)
+
+
+def _all(tests: list[Test]) -> Test:
+    return _combined(np.bitwise_and, tests) if tests else _not(_nothing)
+
+
+def _any(tests: list[Test]) -> Test:
+    return _combined(np.bitwise_or, tests) if tests else _nothing
+
+
+def _combined(combine: np.ufunc, tests: list[Test]) -> Test:
+    return tests[0] if len(tests) == 1 else lambda columns: reduce(combine, (test(columns) for test in tests))

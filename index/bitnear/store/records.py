@@ -1,0 +1,51 @@
+"""Ids and metadata as a segment holds them, so that no search has to ask SQLite.
+
+A row's record is the line `"id",{metadata},`. Any records, joined, parse in one call as a flat list.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from bitnear.search.results import Rows
+from bitnear.store.results import Metadata
+
+Line = bytes | memoryview
+
+_PARSE_ROWS = 1024  # the parser holds the GIL
+
+
+def format_record(id: str, metadata: bytes) -> bytes:
+    return b"%b,%b,\n" % (orjson.dumps(id), metadata)
+
+
+def parse_records(lines: Iterable[Line]) -> tuple[list[str], list[Metadata]]:
+    """The ids and the metadata of some records."""
+    flat: list[Any] = orjson.loads(b"".join((b"[", *lines, b"0]")))
+    return flat[0:-1:2], flat[1::2]
+
+
+def line_starts(text: NDArray[np.uint8]) -> Rows:
+    """Where each record begins, and where the last one ends."""
+    return np.concatenate(([0], np.flatnonzero(text == ord("\n")) + 1))
+
+
+class Records:
+    """The records of consecutive rows."""
+
+    def __init__(self, text: NDArray[np.uint8], starts: Rows) -> None:
+        self._starts = starts
+        self.text, self.starts = text.data, starts.data  # memory views give single items far faster than arrays
+
+    def lines(self, rows: Rows) -> list[Line]:
+        text, spans = self.text, zip(self._starts[rows].tolist(), self._starts[rows + 1].tolist(), strict=True)
+        return [text[start:end] for start, end in spans]
+
+    def metadata(self) -> Iterator[list[Metadata]]:
+        """That of every row, in order and in pieces."""
+        count = len(self.starts) - 1
+        for row in range(0, count, _PARSE_ROWS):
+            yield parse_records([self.text[self.starts[row] : self.starts[min(row + _PARSE_ROWS, count)]]])[1]

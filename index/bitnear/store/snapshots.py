@@ -1,0 +1,83 @@
+"""A snapshot: a compact copy of a collection's table, followed by a seal that SQLite ignores.
+
+The seal is a mark and the SHA-256 of all before it. SQLite's own checks would miss a flipped bit in a vector.
+"""
+
+import hashlib
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from bitnear.errors import Conflict, InvalidInput, LimitExceeded
+from bitnear.formats import Batch
+from bitnear.packing import check_padding
+from bitnear.store.disk import replacing
+from bitnear.store.entries import Entries, prepare
+from bitnear.store.limits import Limits
+from bitnear.store.records import parse_records
+from bitnear.store.table import NO_END, Table
+
+_MARK = b"bitnear snapshot"
+_SEAL_BYTES = len(_MARK) + hashlib.sha256().digest_size
+_BLOCK = 4 << 20
+
+
+def write_snapshot(table_path: Path, path: Path) -> None:
+    with replacing(path) as draft:
+        with closing(Table(table_path, "mode=ro")) as table:
+            table.copy_to(draft)
+        seal = _seal(draft, draft.stat().st_size)
+        with draft.open("ab") as stream:
+            stream.write(seal)
+
+
+class Snapshot:
+    """A snapshot to restore. Only its settings and rows are taken, and they are checked like any input."""
+
+    def __init__(self, table: Table, path: Path) -> None:
+        self._table = table
+        with _refusing():
+            table.check_format("it")
+            size = max(path.stat().st_size - _SEAL_BYTES, 0)
+            with path.open("rb") as stream:
+                stream.seek(size)
+                if stream.read() != _seal(path, size):
+                    raise ValueError("its checksum is missing or wrong, so it was cut short or changed")
+            settings, clock = table.state()
+            self.settings = settings.changed()
+            self.next_key = int(clock.next_key)
+            if not 0 <= self.next_key < 10**17 or not isinstance(settings.fingerprint, str | None):
+                raise ValueError("its settings are damaged")
+
+    def entries(self, limits: Limits) -> Iterator[Entries]:
+        with _refusing():
+            for chunk in self._table.read(0, NO_END, self.settings.bits):
+                check_padding(chunk.vectors, self.settings.bits, "a vector")
+                batch = Batch(chunk.vectors, *parse_records([chunk.records]), range(len(chunk.keys)))
+                yield prepare(batch, "a row", limits)
+
+
+@contextmanager
+def open_snapshot(path: Path) -> Iterator[Snapshot]:
+    path.open("rb").close()  # for the usual error, if there is no such file
+    with closing(Table(path, "mode=ro&immutable=1")) as table:
+        yield Snapshot(table, path)
+
+
+@contextmanager
+def _refusing() -> Iterator[None]:
+    try:
+        yield
+    except LimitExceeded:
+        raise
+    except (sqlite3.Error, Conflict, ValueError, TypeError) as error:
+        raise InvalidInput(f"the file is not a snapshot that can be restored: {error}") from None
+
+
+def _seal(path: Path, size: int) -> bytes:
+    digest = hashlib.sha256()
+    with path.open("rb") as stream:
+        for start in range(0, size, _BLOCK):
+            digest.update(stream.read(min(_BLOCK, size - start)))
+    return _MARK + digest.digest()

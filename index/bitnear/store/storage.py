@@ -1,0 +1,219 @@
+"""A collection's folder in use: its table, its segments, and the one writer that moves it from view to view.
+
+Readers take `view` and nothing else. A writer holds the lock, changes the table and builds the next view inside one
+transaction, and publishes that view once the commit is on the disk. Merges build their segments without the lock.
+"""
+
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+
+from bitnear.errors import BitnearError, StorageFull, Unavailable
+from bitnear.search.results import Rows
+from bitnear.store.disk import disk_errors
+from bitnear.store.layer import Layer
+from bitnear.store.limits import Limits
+from bitnear.store.merge_policy import due_merges, is_sparse, without_tail
+from bitnear.store.segment import SUFFIX, File, Segment, build_segments, load_segment, log, remove_files
+from bitnear.store.table import FILE_NAME, Clock, Table
+from bitnear.store.view import View
+from bitnear.store.write import Write
+
+_WRITERS_TURN = 0.001  # seconds between two steps of a repack; Python's locks are not fair
+
+
+class Storage:
+    """A `staged` folder is one that is thrown away if a write fails, so it needs neither a journal nor merges."""
+
+    def __init__(self, folder: Path, name: str, limits: Limits, *, staged: bool = False) -> None:
+        self.path = folder / FILE_NAME
+        self._folder, self._staged, self._subject = folder, staged, f"collection {name!r}"
+        self._writing, self._merging = threading.Lock(), threading.Lock()
+        self._closing = threading.Event()
+        self._merger: threading.Thread | None = None
+        with disk_errors(self._subject):
+            self._table = Table(self.path)
+            try:
+                self._table.check_format(self._subject)
+                self._table.prepare_to_write(journal=not staged)
+                self.view = View(name, *self._table.state(), [], limits)
+                self._load()
+            except BaseException:
+                self._table.close()
+                raise
+        with self._writing:
+            self._start_merges()
+
+    @contextmanager
+    def write(self) -> Iterator[Write]:
+        """All or nothing: when the block ends, its changes are on the disk and in `view`."""
+        with self._exclusive():
+            write = Write(self._table, self.view)
+            with self._commit() as commit:
+                yield write
+                commit.view = write.result = self._view_after(write, commit.built)
+            self._start_merges()
+
+    def check_open(self) -> None:
+        """Long writes call this between their steps, so that closing need not wait for them."""
+        if self._closing.is_set():
+            raise Unavailable(f"{self._subject} is being closed, dropped or restored")
+
+    def compact(self) -> None:
+        """Merge all layers into as few as can be."""
+        with self._merging, disk_errors(self._subject):
+            layers = without_tail(self.view.layers)
+            if len(layers) > 1 or any(layer.deleted or layer.edits.lines for layer in layers):
+                self._merge(layers, repack=any(layer.deleted for layer in layers))
+
+    def close(self) -> None:
+        """Wait for the write and the merge under way. `view` stays usable."""
+        self._closing.set()
+        with self._writing:
+            merger = self._merger
+        if merger:
+            merger.join()
+        with self._merging, self._writing:
+            self._table.close()
+
+    def _load(self) -> None:
+        """Map the segment files that are sound, and build whatever rows they lack."""
+        listed = [File(*row) for row in self._table.files()]
+        sound = [segment for file in listed if (segment := load_segment(self._folder, file))]
+        if len(sound) < len(listed):
+            log.warning("Rebuilding %d of the segments of %s", len(listed) - len(sound), self._subject)
+        believed = {segment.file.name for segment in sound if segment.file}
+        remove_files(self._folder, {path.name for path in self._folder.glob(f"*{SUFFIX}")} - believed)
+
+        layers: list[Layer] = []
+        clock, covered = self.view.clock, 0
+        for segment in sorted(sound, key=lambda segment: segment.first):
+            layers += map(Layer, self._build(self._table, covered, segment.first, clock.revision))
+            layers.append(self._catch_up(segment, self._table.keys(segment.first, segment.end)))
+            covered = segment.end
+        layers += map(Layer, self._build(self._table, covered, clock.next_key, clock.revision))
+        self.view = self._view_of(layers)
+        if _files(layers) != listed:
+            with suppress(StorageFull), disk_errors(self._subject), self._table.transaction():
+                self._table.set_files(_files(layers))
+
+    def _view_after(self, write: Write, built: list[Segment]) -> View:
+        layers, first = write.layers, write.view.clock.next_key
+        if write.deleted:
+            keys = np.sort(np.concatenate(write.deleted))
+            layers = [layer.without(keys) for layer in layers]
+        if write.next_key > first:
+            if len(without_tail(layers)) < len(layers):
+                first = layers.pop().segment.first
+            built += self._build(self._table, first, write.next_key, write.revision)
+        clock = Clock(write.next_key, write.revision)
+        return View(self.view.name, write.settings, clock, [*layers, *map(Layer, built)], self.view.limits)
+
+    def _view_of(self, layers: Sequence[Layer]) -> View:
+        view = self.view
+        return View(view.name, view.settings, view.clock, layers, view.limits)
+
+    def _build(self, table: Table, first: int, end: int, revision: int) -> Iterator[Segment]:
+        """Segments of a range of keys. Large ones come with the columns that filters have been using."""
+        bits = self.view.settings.bits
+        for segment in build_segments(table.read(first, end, bits), bits, revision, self._folder):
+            if segment.file:
+                for field in {field for layer in self.view.layers for field in layer.segment.columns.fields}:
+                    segment.columns.get(field)
+            yield segment
+
+    def _catch_up(self, segment: Segment, live: Rows) -> Layer:
+        """A segment with what has happened since it was built, given the keys that are live now."""
+        gone = segment.keys[~np.isin(segment.keys, live, assume_unique=True)]
+        return Layer(segment).without(gone).edited(self._table.edits(segment.first, segment.end, segment.revision))
+
+    @contextmanager
+    def _exclusive(self) -> Iterator[None]:
+        with self._writing, disk_errors(self._subject):
+            self.check_open()
+            yield
+
+    @contextmanager
+    def _commit(self) -> Iterator["_Commit"]:
+        """A transaction that ends in the view that the block sets. Files that no view needs afterwards are removed."""
+        before, commit = self.view, _Commit(self.view)
+        try:
+            with self._table.transaction():
+                yield commit
+                self._table.set_state(commit.view.settings, commit.view.clock)
+                if (files := _files(commit.view.layers)) != _files(before.layers):
+                    self._table.set_files(files)
+            self.view = commit.view
+        except BaseException:
+            # An interrupt can arrive just after the commit, and the view must never fall behind the table.
+            if not self._staged and self._table.state()[1] == commit.view.clock != before.clock:
+                self.view = commit.view
+            raise
+        finally:
+            known = _files(before.layers) + [segment.file for segment in commit.built if segment.file]
+            remove_files(self._folder, {file.name for file in set(known) - set(_files(self.view.layers))})
+            self._table.trim_long_log()
+
+    def _start_merges(self) -> None:
+        """With the lock held. The thread lives only while there is work."""
+        if not self._staged and self._merger is None and due_merges(self.view.layers):
+            self._merger = threading.Thread(target=self._merge_while_due, name="bitnear-merge", daemon=True)
+            self._merger.start()
+
+    def _merge_while_due(self) -> None:
+        """A merge that fails loses nothing, and is tried again after the next write."""
+        while True:
+            with self._merging:
+                with self._writing:
+                    runs = due_merges(self.view.layers)
+                    if not runs or self._closing.is_set():
+                        self._merger = None
+                        return
+                try:
+                    with disk_errors(self._subject):
+                        self._merge(runs[0], repack=is_sparse(runs[0]))
+                except Exception as error:
+                    log.error(
+                        "A merge of %s failed: %s", self._subject, error, exc_info=not isinstance(error, BitnearError)
+                    )
+                    self._merger = None
+                    return
+
+    def _merge(self, run: Sequence[Layer], *, repack: bool) -> None:
+        """Rebuild consecutive layers. Meanwhile their rows can only be deleted or edited, and both are caught up."""
+        first, end = run[0].segment.first, run[-1].segment.end
+        revision = self.view.clock.revision
+        with closing(Table(self.path, "mode=ro")) as reader:
+            built = list(self._build(reader, first, end, revision))
+        with self._writing, self._commit() as commit:
+            commit.built = built
+            layers = self.view.layers
+            start = [layer.segment for layer in layers].index(run[0].segment)
+            live = _live_keys(layers[start : start + len(run)])
+            merged = [self._catch_up(segment, live) for segment in built]
+            commit.view = self._view_of([*layers[:start], *merged, *layers[start + len(run) :]])
+        while repack and first < end and not self._closing.wait(_WRITERS_TURN):
+            with self._writing:
+                with self._table.transaction():
+                    first = self._table.repack(first, end)
+                if first == end:
+                    self._table.trim_log()
+
+
+class _Commit:
+    def __init__(self, view: View) -> None:
+        self.view = view
+        self.built: list[Segment] = []
+
+
+def _files(layers: Iterable[Layer]) -> list[File]:
+    return [layer.segment.file for layer in layers if layer.segment.file]
+
+
+def _live_keys(layers: Iterable[Layer]) -> Rows:
+    return np.concatenate(
+        [np.empty(0, np.int64), *(layer.segment.keys[rows] for layer in layers for rows in layer.rows())]
+    )

@@ -1,0 +1,21 @@
+import pytest
+
+import bitnear
+from bitnear.store import merge_policy, segment
+
+
+@pytest.fixture
+def db(tmp_path):
+    with bitnear.Database(tmp_path / "data") as database:
+        yield database
+
+
+@pytest.fixture
+def small_segments(monkeypatch):
+    """A few rows then make many segments, files and merges."""
+    monkeypatch.setattr(merge_policy, "TAIL_BYTES", 300)
+    monkeypatch.setattr(merge_policy, "_FREE_EDITS", 3)
+    monkeypatch.setattr(segment, "SAVED_BYTES", 500)
+    monkeypatch.setattr(segment, "MAX_BYTES", 4000)
+    monkeypatch.setattr("bitnear.store.table._READ_ROWS", 16)
+    monkeypatch.setattr("bitnear.store.view._FEW_KEYS", 5)
