@@ -3,11 +3,13 @@
 from bitnear.store.exports import ExportMethods
 from bitnear.store.rows import RowMethods
 from bitnear.store.searches import SearchMethods
+from bitnear.store.studies import StudyMethods
 
 
 class Collection(
     RowMethods,
     SearchMethods,
+    StudyMethods,
     ExportMethods,
 ):
     """Stored vectors of one length, with ids and metadata. A `Database` makes and opens them."""
