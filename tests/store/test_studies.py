@@ -22,7 +22,7 @@ def pets(tmp_path_factory):
         for start in range(0, 200, 50):
             rows = range(start, start + 50)
             pets.upsert(VECTORS[rows], rows, [{"kind": LABELS[row], "early": row < 120} for row in rows])
-            pets.upsert(QUERIES[:4], metadata=UNLABELLED)
+            pets.upsert(QUERIES[:4], [f"stray {start + row}" for row in range(4)], UNLABELLED)
             pets.delete(pets.upsert(QUERIES, metadata=[{"kind": "gone"}] * 9))
         yield pets
 
