@@ -11,14 +11,15 @@ from bitnear.search.results import Rows
 from bitnear.search.tiles import Segment, Shape, Tile, Tiles, open_segment, open_tile
 
 _MAX_PIVOTS = 32
+_CACHE_BYTES = 12 << 20
 
 
 def build_tiles(rows: Packed, bits: int, keys: Rows) -> Tiles:
     """Tiles of these rows, whose keys must ascend."""
     words = _as_words(rows)
-    tile_lanes = _tile_lanes(len(rows))
-    order, pivots = group(words, tile_lanes * LANE_ROWS)
-    tiles = Tiles.allocate(Shape(bits, len(rows), tile_lanes, min(len(pivots), _MAX_PIVOTS)))
+    band_lanes, tile_lanes = _lanes(rows)
+    order, pivots = group(words, band_lanes * LANE_ROWS, tile_lanes * LANE_ROWS)
+    tiles = Tiles.allocate(Shape(bits, len(rows), band_lanes, tile_lanes, min(len(pivots), _MAX_PIVOTS)))
     tiles.sections.pivots[:] = pivots[:_MAX_PIVOTS]
     tiles.sections.blanks[1] = -1
     _fill(tiles.address, words, order)
@@ -26,9 +27,13 @@ def build_tiles(rows: Packed, bits: int, keys: Rows) -> Tiles:
     return tiles
 
 
-def _tile_lanes(rows: int) -> int:
-    """Wide tiles stream from memory faster and spread the cost of a visit; many tiles prune better."""
-    return min(max(rows // (32 * LANE_ROWS), 4), 16)
+def _lanes(rows: Packed) -> tuple[int, int]:
+    """The lanes of a band and of a tile. Many small ones prune better; wide tiles pay once rows outgrow the cache."""
+
+    def share(parts: int, most: int) -> int:
+        return min(1 << max(len(rows) // (parts * LANE_ROWS), 4).bit_length() - 1, most)
+
+    return share(24, 16), share(6 if rows.nbytes > _CACHE_BYTES else 24, 64)
 
 
 def _as_words(rows: Packed) -> Words:
@@ -43,43 +48,36 @@ def _as_words(rows: Packed) -> Words:
 
 @kernel
 def _fill(address: int, words: Words, order: Rows) -> None:
-    """Write every tile, and leave in `order` the row of each slot."""
+    """Write every band, and leave in `order` the row of each slot."""
     segment = open_segment(address)
-    width = words.shape[1]
     block = np.empty(LANE_ROWS, np.int64)
-    members = np.empty(segment.tile_lanes * LANE_ROWS, np.int64)
+    members = np.empty(segment.band_lanes * LANE_ROWS, np.int64)
     starts = np.empty(segment.columns + 2, np.int64)
-    for number in range(segment.tiles):
-        tile = open_tile(segment, number)
-        first = tile.first_lane * LANE_ROWS
+    for band in range(segment.bands):
+        first = band * len(members)
         size = min(len(members), segment.rows - first)
         for i in range(size):
             members[i] = order[first + i]
-        _measure_rows(segment, tile, pointer_to(words), width, pointer_to(members), size)
+        _measure_rows(segment, band, words, pointer_to(members), size)
         _order_by_popcount(segment, first, pointer_to(members), size, pointer_to(starts), pointer_to(order))
-        for lane in range(tile.lanes):
-            slot = first + lane * LANE_ROWS
-            present = min(LANE_ROWS, segment.rows - slot)
-            segment.at.spans[2 * (tile.first_lane + lane)] = segment.at.ones[slot]
-            segment.at.spans[2 * (tile.first_lane + lane) + 1] = segment.at.ones[slot + present - 1]
-            for word in range(width):
-                for i in range(LANE_ROWS):
-                    block[i] = words[order[slot + i], word] if i < present else 0
-                _write_columns(segment, tile, lane, word, pointer_to(block), present)
-        _measure_columns(segment, tile, size)
+        for slot in range(first, first + size, LANE_ROWS):
+            _write_lane(segment, slot // LANE_ROWS, words, pointer_to(order) + slot, pointer_to(block))
+    for number in range(segment.tiles):
+        _measure_columns(segment, open_tile(segment, number))
 
 
 @step
-def _measure_rows(segment: Segment, tile: Tile, words: Pointer, width: int, members: Pointer, size: int) -> None:
-    """Note the tile's range of distances to each pivot, and each member's popcount."""
+def _measure_rows(segment: Segment, band: int, words: Words, members: Pointer, size: int) -> None:
+    """Note the band's range of distances to each pivot, and each member's popcount."""
+    width = words.shape[1]
     for i in range(size):
         for pivot in range(segment.pivots):
-            apart = hamming(words + members[i] * width, segment.at.pivots + pivot * width, width)
-            at = pivot * segment.tiles + tile.number
+            apart = hamming(pointer_to(words) + members[i] * width, segment.at.pivots + pivot * width, width)
+            at = pivot * segment.bands + band
             segment.at.nearest[at] = min(segment.at.nearest[at], apart) if i else apart
             segment.at.farthest[at] = max(segment.at.farthest[at], apart)
             if pivot == 0:
-                segment.at.ones[tile.first_lane * LANE_ROWS + i] = apart
+                segment.at.ones[band * segment.band_lanes * LANE_ROWS + i] = apart
 
 
 @step
@@ -105,13 +103,19 @@ def _order_by_popcount(
 
 
 @step
-def _write_columns(segment: Segment, tile: Tile, lane: int, word: int, block: Pointer, present: int) -> None:
-    """Turn one word of each of a lane's rows into 64 columns."""
-    for part in range((present + 63) // 64):
-        square = block + 64 * part
-        _transpose(square)
-        for column in range(64 * word, min(64 * word + 64, segment.columns)):
-            tile.columns[(column * tile.lanes + lane) * LANE_WORDS + part] = square[column & 63]
+def _write_lane(segment: Segment, lane: int, words: Words, members: Pointer, block: Pointer) -> None:
+    """Turn a lane's rows into columns, 64 by 64 bits at a time."""
+    tile, size = open_tile(segment, lane // segment.tile_lanes), min(LANE_ROWS, segment.rows - lane * LANE_ROWS)
+    ones, columns = segment.at.ones + lane * LANE_ROWS, tile.columns + (lane - tile.first_lane) * LANE_WORDS
+    segment.at.spans[2 * lane], segment.at.spans[2 * lane + 1] = ones[0], ones[size - 1]
+    for word in range(words.shape[1]):
+        for i in range(LANE_ROWS):
+            block[i] = words[members[i], word] if i < size else 0
+        for part in range((size + 63) // 64):
+            square = block + 64 * part
+            _transpose(square)
+            for column in range(64 * word, min(64 * word + 64, segment.columns)):
+                columns[column * tile.stride + part] = square[column & 63]
 
 
 @step
@@ -129,10 +133,12 @@ def _transpose(square: Pointer) -> None:
 
 
 @step
-def _measure_columns(segment: Segment, tile: Tile, size: int) -> None:
-    stride = tile.lanes * LANE_WORDS
+def _measure_columns(segment: Segment, tile: Tile) -> None:
+    size, total = min(tile.lanes * LANE_ROWS, segment.rows - tile.first_lane * LANE_ROWS), 0
     for column in range(segment.columns):
-        total = 0
-        for word in range(stride):
-            total += popcount(tile.columns[column * stride + word])
-        segment.at.density[column * segment.tiles + tile.number] = (255 * total + size // 2) // size
+        ones = 0
+        for word in range(tile.lanes * LANE_WORDS):
+            ones += popcount(tile.columns[column * tile.stride + word])
+        segment.at.density[column * segment.tiles + tile.number] = (255 * ones + size // 2) // size
+        total += ones
+    segment.at.typical[tile.number] = total // size

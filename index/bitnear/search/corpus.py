@@ -21,7 +21,7 @@ from bitnear.work import Progress, cpu_count
 
 _POOL_COST = 8 << 20  # column bytes below which waking another thread costs more than it saves
 _BLOCK_COST = 2 << 30  # column bytes in one kernel call, which cannot be cancelled
-_BLOCK_QUERIES = 64  # enough to pay for reading a tile, few enough for their states to stay in the cache
+_BLOCK_QUERIES = 128  # enough to pay for reading a tile, few enough for their states to stay in the cache
 _BLOCK_HITS = 1 << 21  # a block with more is split, which bounds the memory of a stream
 
 

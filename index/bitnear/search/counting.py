@@ -9,7 +9,7 @@ then serves both sides, and the columns go in as they are.
 from typing import NamedTuple
 
 from bitnear.search.jit import step
-from bitnear.search.lanes import LANE_WORDS, Lane, any_row, load, splat, store
+from bitnear.search.lanes import LANE_WORDS, Lane, any_row, load, lowest_bit, splat, store
 from bitnear.search.pointers import Pointer
 from bitnear.search.query import Query
 from bitnear.search.tiles import Segment, Tile
@@ -25,8 +25,6 @@ class Counters(NamedTuple):
 
     lanes: Pointer  # LANE_STATE words a lane
     budgets: Pointer  # where each lane's counters started
-    live: Pointer  # the lanes with a row still in
-    columns: Pointer  # the query's columns, in the order in which they are read
     grades: Pointer  # GRADES words
 
 
@@ -45,6 +43,9 @@ def order_columns(query: Query, segment: Segment, tile: Tile, counters: Counters
     """The query's columns, those where most of the tile's rows miss first: a counting sort on their densities."""
     if tile.lanes < 3:
         return query.columns
+    if query.state.ordered_for == tile.number:
+        return query.ordered
+    query.state.ordered_for = tile.number
     density, flip, starts = segment.at.density + tile.number, query.state.clear & 0xFF, counters.grades
     for grade in range(GRADES):
         starts[grade] = 0
@@ -55,25 +56,24 @@ def order_columns(query: Query, segment: Segment, tile: Tile, counters: Counters
         starts[grade], total = total, total + starts[grade]
     for i in range(query.state.width):
         grade = (density[query.columns[i] * segment.tiles] ^ flip) * GRADES >> 8
-        counters.columns[starts[grade]] = query.columns[i]
+        query.ordered[starts[grade]] = query.columns[i]
         starts[grade] += 1
-    return counters.columns
+    return query.ordered
 
 
 @step
 def count_misses(query: Query, segment: Segment, tile: Tile, counters: Counters, live: int, depth: int) -> int:
-    """Charge the live lanes for every column, and return how many are still live at the end."""
+    """Charge the live lanes, one bit of `live` each, for every column, and return those still live at the end."""
     columns, width = order_columns(query, segment, tile, counters), query.state.width
     no_miss = segment.at.blanks + (0 if query.state.clear else segment.tile_lanes * LANE_WORDS)
     clear = splat(query.state.clear)
     for first in range(0, width, BLOCK):
         block = _block(tile, columns + first, width - first, no_miss)
-        kept = 0
-        for i in range(live):
-            lane = counters.live[i]
-            counters.live[kept] = lane
-            kept += _charge(counters.lanes + lane * LANE_STATE, block, lane * LANE_WORDS, depth, clear)
-        live = kept
+        waiting, live = live, 0
+        while waiting:
+            lane = lowest_bit(waiting)
+            waiting &= waiting - 1
+            live |= _charge(counters.lanes + lane * LANE_STATE, block, lane * LANE_WORDS, depth, clear) << lane
         if not live:
             break
     return live
@@ -84,7 +84,7 @@ def _block(tile: Tile, columns: Pointer, left: int, filler: Pointer) -> tuple[Po
     """The next BLOCK columns, filled up if fewer are left."""
 
     def column(i: int) -> Pointer:
-        return tile.columns + columns[i] * tile.lanes * LANE_WORDS if i < left else filler
+        return tile.columns + columns[i] * tile.stride if i < left else filler
 
     return column(0), column(1), column(2), column(3), column(4), column(5), column(6), column(7)
 

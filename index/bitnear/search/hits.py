@@ -5,7 +5,7 @@ import numpy as np
 from bitnear.search.jit import step
 from bitnear.search.pointers import Pointer, pointer_at, realloc
 from bitnear.search.query import NO_KEY, Query
-from bitnear.search.ranking import distance_of, key_of, put, select, sort
+from bitnear.search.ranking import ENTRY_WORDS, arrange, distance_of, key_of, put
 
 OUT_OF_MEMORY = -1.0  # as a radius
 
@@ -38,11 +38,11 @@ def settle(query: Query) -> None:
 
 
 @step
-def finish(query: Query, pending: Pointer) -> None:
+def finish(query: Query) -> None:
     """Leave the k first hits, in order."""
-    if query.state.found > query.k:
-        _trim(query)
-    sort(hits_of(query), query.state.found, pending)
+    found = query.state.found
+    query.state.found = min(found, query.k)
+    arrange(hits_of(query), found, 0, query.state.found)
 
 
 @step
@@ -52,7 +52,7 @@ def _make_room(query: Query) -> None:
         _trim(query)
         return
     room = min(max(4 * state.room, 64), 2 * query.k)
-    address = realloc(state.hits, 16 * room)
+    address = realloc(state.hits, 8 * ENTRY_WORDS * room)
     if address:
         state.hits, state.room = address, room
     else:
@@ -62,7 +62,7 @@ def _make_room(query: Query) -> None:
 @step
 def _trim(query: Query) -> None:
     state, hits, k = query.state, hits_of(query), query.k
-    select(hits, state.found, k)
+    arrange(hits, state.found, k - 1, k)
     state.found = k
     if distance_of(hits, k - 1) <= state.radius:  # another thread may have drawn it in further
         state.radius, state.last_key = distance_of(hits, k - 1), key_of(hits, k - 1)

@@ -27,6 +27,15 @@ def _pointer_at(typing: Any, address: Any, kind: Any) -> Any:
     return types.CPointer(kind.instance_type)(types.int64, kind), emit
 
 
+def _address_of(typing: Any, pointer: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ptrtoint(args[0], context.get_value_type(types.int64))
+
+    return types.int64(pointer), emit
+
+
+address_of = intrinsic(_address_of)
+
 pointer_to = intrinsic(_pointer_to)
 """pointer_to(array): the array's first item."""
 

@@ -22,6 +22,7 @@ STATE = np.dtype(
         ("ones", np.int64),  # the query's popcount
         ("clear", np.int64),  # -1 if it reads its clear bits, else 0
         ("width", np.int64),  # how many columns it reads
+        ("ordered_for", np.int64),  # that tile
         ("hits", np.int64),  # the address of its hits, as entries of `ranking`
         ("found", np.int64),
         ("room", np.int64),
@@ -40,7 +41,8 @@ STATE = np.dtype(
 class Query(NamedTuple):
     state: Any  # a record of STATE
     words: Pointer
-    columns: Pointer
+    columns: Pointer  # those that it reads
+    ordered: Pointer  # the same, in the best order for one tile
     k: int
     terms: Terms
     bits: int

@@ -1,15 +1,17 @@
-"""Selection and sorting by (distance, key), in place.
+"""Selection and sorting by (distance, key), in linear time.
 
 An entry is two words: the bits of its distance, which for doubles that are not negative order as the doubles do,
-and its key. Keys are unique, so no two entries are equal.
+and its key. Keys are unique and not negative.
 """
 
 import numpy as np
 
 from bitnear.search.jit import step
+from bitnear.search.lanes import bit_length
 from bitnear.search.pointers import Pointer
 
-PENDING_WORDS = 128
+ENTRY_WORDS = 6  # memory to set aside for each entry: the entry, and what `arrange` needs beside it
+_FEW = 24
 
 
 @step
@@ -29,52 +31,75 @@ def key_of(entries: Pointer, i: int) -> int:
 
 
 @step
-def select(entries: Pointer, size: int, k: int) -> None:
-    """Move the k first of `size` entries to the front, with the kth in its place."""
-    low, high = 0, size
-    while high - low > 1:
-        middle = _partition(entries, low, high)
-        if middle >= k - 1:
-            high = middle
-        if middle <= k - 1:
-            low = middle + 1
+def arrange(entries: Pointer, size: int, first: int, end: int) -> None:
+    """Give the places from `first` to `end` the entries that a full sort would, with all earlier entries before them.
 
-
-@step
-def sort(entries: Pointer, size: int, pending: Pointer) -> None:
-    """Quicksort. The larger side waits in `pending`, so PENDING_WORDS are enough for any size."""
-    low, high, waiting = 0, size, 0
-    while high - low > 1 or waiting:
-        if high - low <= 1:
-            waiting -= 2
-            low, high = pending[waiting], pending[waiting + 1]
-            continue
-        middle = _partition(entries, low, high)
-        if middle - low < high - middle:
-            pending[waiting], pending[waiting + 1], high = middle + 1, high, middle
-        else:
-            pending[waiting], pending[waiting + 1], low = low, middle, middle + 1
-        waiting += 2
-
-
-@step
-def _partition(entries: Pointer, low: int, high: int) -> int:
-    """Put an arbitrary entry in its place, those that precede it before it, and return that place.
-
-    Every entry is swapped, needed or not, so that the loop has no branch to mispredict.
+    Long runs are dealt into buckets, and those that touch the wanted places again, until insertion can finish.
     """
-    last = high - 1
-    _swap(entries, low + (((low + 7 * high) * 0x9E3779B1 & 0x7FFFFFFF) * (high - low) >> 31), last)
-    distance, key, middle = entries[2 * last], entries[2 * last + 1], low
-    for i in range(low, last):
-        precedes = entries[2 * i] < distance + (entries[2 * i + 1] < key)
-        _swap(entries, i, middle)
-        middle += precedes
-    _swap(entries, middle, last)
-    return middle
+    spare, ends, runs = entries + 2 * size, entries + 4 * size, entries + 5 * size
+    low, high, waiting = 0, size, 0
+    while True:
+        if high - low <= _FEW:
+            _insertion_sort(entries, low, high)
+        else:
+            start = unsorted = low
+            for bucket in range(_deal(entries + 2 * low, high - low, spare, ends)):
+                stop = low + ends[bucket]
+                if stop - start > _FEW:
+                    _insertion_sort(entries, max(unsorted, first - _FEW), min(start, end + _FEW))
+                    unsorted = stop
+                    if start < end and stop > first:
+                        runs[waiting], runs[waiting + 1] = start, stop
+                        waiting += 2
+                start = stop
+            _insertion_sort(entries, max(unsorted, first - _FEW), min(high, end + _FEW))
+        if not waiting:
+            return
+        waiting -= 2
+        low, high = runs[waiting], runs[waiting + 1]
 
 
 @step
-def _swap(entries: Pointer, i: int, j: int) -> None:
-    x, y = entries + 2 * i, entries + 2 * j
-    x[0], x[1], y[0], y[1] = y[0], y[1], x[0], x[1]
+def _deal(entries: Pointer, size: int, spare: Pointer, ends: Pointer) -> int:
+    """A counting sort into buckets of equal width, by distance or, if those are all equal, by key.
+
+    Returns the number of buckets, which is at most `size`, and leaves where each ends in `ends`.
+    """
+    least, most = _extremes(entries, size)
+    word = int(least == most)
+    if word:
+        least, most = _extremes(entries + 1, size)
+    shift = max(bit_length(most - least) - min(bit_length(size) - 1, 11), 0)
+    buckets = ((most - least) >> shift) + 1
+    for bucket in range(buckets):
+        ends[bucket] = 0
+    for i in range(size):
+        ends[(entries[2 * i + word] - least) >> shift] += 1
+        spare[2 * i], spare[2 * i + 1] = entries[2 * i], entries[2 * i + 1]
+    total = 0
+    for bucket in range(buckets):
+        ends[bucket], total = total, total + ends[bucket]
+    for i in range(size):
+        bucket = (spare[2 * i + word] - least) >> shift
+        place = ends[bucket]
+        ends[bucket] = place + 1
+        entries[2 * place], entries[2 * place + 1] = spare[2 * i], spare[2 * i + 1]
+    return buckets
+
+
+@step
+def _extremes(values: Pointer, size: int) -> tuple[int, int]:
+    least = most = values[0]
+    for i in range(size):
+        least, most = min(least, values[2 * i]), max(most, values[2 * i])
+    return least, most
+
+
+@step
+def _insertion_sort(entries: Pointer, low: int, high: int) -> None:
+    for i in range(low + 1, high):
+        distance, key, at = entries[2 * i], entries[2 * i + 1], 2 * i
+        while at > 2 * low and distance < entries[at - 2] + (key < entries[at - 1]):
+            entries[at], entries[at + 1] = entries[at - 2], entries[at - 1]
+            at -= 2
+        entries[at], entries[at + 1] = distance, key

@@ -1,30 +1,32 @@
-"""What a query can tell about the tiles of a segment before it reads any: how far they must be, and may be."""
+"""What a query can tell about a segment before it reads a column: which rows must be far, and which may be near."""
+
+import numpy as np
 
 from bitnear.search.budget import distance
 from bitnear.search.grouping import hamming
 from bitnear.search.jit import step
 from bitnear.search.pointers import Pointer
 from bitnear.search.query import Query
-from bitnear.search.ranking import put, sort
-from bitnear.search.tiles import Segment, open_tile
+from bitnear.search.ranking import arrange, put
+from bitnear.search.tiles import Segment
 
 _SCALE = 16  # expected counts are kept in sixteenths
 
 
 @step
-def bound_tiles(query: Query, segment: Segment, pivots: int, apart: Pointer) -> None:
-    """For each tile, a Hamming distance below which it has no row, from its first `pivots` pivots.
+def bound_bands(query: Query, segment: Segment, pivots: int, apart: Pointer) -> None:
+    """For each band, a Hamming distance below which it has no row, from the first `pivots` pivots.
 
     By the triangle inequality, h(query, row) ≥ |h(query, pivot) − h(row, pivot)|.
     """
     words = (segment.columns + 63) >> 6
-    for tile in range(segment.tiles):
-        apart[tile] = 0
+    for band in range(segment.bands):
+        apart[band] = 0
     for pivot in range(pivots):
         own = hamming(query.words, segment.at.pivots + pivot * words, words)
-        nearest, farthest = segment.at.nearest + pivot * segment.tiles, segment.at.farthest + pivot * segment.tiles
-        for tile in range(segment.tiles):
-            apart[tile] = max(apart[tile], nearest[tile] - own, own - farthest[tile])
+        nearest, farthest = segment.at.nearest + pivot * segment.bands, segment.at.farthest + pivot * segment.bands
+        for band in range(segment.bands):
+            apart[band] = max(apart[band], np.int32(nearest[band] - own), np.int32(own - farthest[band]))
 
 
 @step
@@ -38,7 +40,7 @@ def least_misses(query: Query, fewest: int, most: int, apart: int) -> int:
 
 
 @step
-def rank_tiles(query: Query, segment: Segment, sums: Pointer, tiles: Pointer, pending: Pointer) -> None:
+def rank_tiles(query: Query, segment: Segment, sums: Pointer, tiles: Pointer) -> None:
     """Order the tiles by the distance to their average row, so that the radius shrinks early."""
     state = query.state
     for number in range(segment.tiles):
@@ -49,10 +51,9 @@ def rank_tiles(query: Query, segment: Segment, sums: Pointer, tiles: Pointer, pe
             sums[number] += density[number]
     own, bits = _SCALE * state.ones, _SCALE * query.bits
     for number in range(segment.tiles):
-        tile = open_tile(segment, number)
-        ones = _SCALE * segment.at.spans[2 * tile.first_lane + tile.lanes]  # the median
+        ones = _SCALE * segment.at.typical[number]
         in_columns = _SCALE * sums[number] // 255
         shared = min(max(ones - in_columns if state.clear else in_columns, own + ones - bits, 0), own, ones)
         expected = distance(query.terms, shared, own - shared, ones - shared, bits - own - ones + shared)
         put(tiles, number, expected, number)
-    sort(tiles, segment.tiles, pending)
+    arrange(tiles, segment.tiles, 0, segment.tiles)

@@ -5,21 +5,20 @@ from functools import cache
 from typing import Any, NamedTuple, cast
 
 import numpy as np
-from numba import njit, types
+from numba import types
 
 from bitnear.measures.formulas import Terms
 from bitnear.packing import Packed
-from bitnear.search.counting import GRADES, LANE_STATE, Counters
-from bitnear.search.hits import OUT_OF_MEMORY, finish, hits_of
+from bitnear.search.hits import OUT_OF_MEMORY, finish
 from bitnear.search.jit import kernel, step
-from bitnear.search.lanes import LANE_WORDS
 from bitnear.search.pointers import Pointer, free, pointer_at, pointer_to
 from bitnear.search.query import NO_KEY, STATE, Query, prepare
-from bitnear.search.ranking import PENDING_WORDS, distance_of, key_of
+from bitnear.search.ranking import distance_of, key_of
 from bitnear.search.results import Distances, Rows
-from bitnear.search.survey import bound_tiles, rank_tiles
+from bitnear.search.survey import bound_bands, rank_tiles
 from bitnear.search.tiles import Segment, open_segment, open_tile
-from bitnear.search.visit import visit
+from bitnear.search.visit import Scope, visit
+from bitnear.search.workspace import carve, query_at
 
 Swept = tuple[Rows, Rows, Distances, int]
 """Offsets, keys and distances as in `Matches`, and how many rows the pivots spared all the queries together."""
@@ -30,25 +29,16 @@ CROWDED = -1
 Request = tuple[Terms, int, int, float, bool]
 """The measure, the length in bits, k, the radius, and whether pivots may prune."""
 
-_VISITED = -1
+_CACHED_COLUMN_LANES = 4096  # of 64 bytes each: what a core's own cache holds beside the queries
 
 
 class _Job(NamedTuple):
-    """What a sweep was asked, and its working memory."""
-
     request: Request
-    queries: int
+    states: Any
+    allowance: int
     stripe: int
     stripes: int
     radii: Pointer
-    states: Any
-    words: Pointer  # [query, word]
-    columns: Pointer  # [query, column]
-    apart: Pointer  # [query, tile]
-    sums: Pointer  # [tile]
-    nearest: Pointer  # an entry for each tile
-    pending: Pointer
-    counters: Counters
 
 
 @cache
@@ -70,99 +60,85 @@ def _sweep(
     threads share the same queries, each takes one of the `stripes` of the tiles, and they pass their radii to each
     other through the doubles at the address `radii`.
     """
-    count, bits, tiles, lanes = len(queries), request[1], 0, 0
-    for part in range(len(parts)):
-        segment = open_segment(parts[part, 0])
-        tiles, lanes = max(tiles, segment.tiles), max(lanes, segment.tile_lanes)
-    states = np.empty(count, STATE)
-    # Each section is taken from the end of the one before, so the size and the pointers cannot disagree.
-    columns = _aligned(count * _words(bits))
-    apart = columns + _aligned(count * _most_columns(bits))
-    sums = apart + _aligned(count * tiles)
-    nearest = sums + _aligned(tiles)
-    pending = nearest + _aligned(2 * tiles)
-    budgets = pending + PENDING_WORDS
-    live = budgets + _aligned(lanes)
-    ordered = live + _aligned(lanes)
-    grades = ordered + _aligned(_most_columns(bits))
-    planes = grades + GRADES
-    memory = np.empty(planes + lanes * LANE_STATE + LANE_WORDS, np.int64)
-    at = pointer_to(memory) + (-np.int64(memory.ctypes.data) >> 3 & 7)
-    counters = Counters(at + planes, at + budgets, at + live, at + ordered, at + grades)
-    shared = pointer_at(radii, np.float64)
-    job = _Job(
-        request, count, stripe, stripes, shared, states, at, at + columns, at + apart, at + sums, at + nearest,
-        at + pending, counters,
-    )  # fmt: skip
-    return _collect(job, _search(job, parts, queries, allowance, memory))
+    states = np.empty(len(queries), STATE)
+    memory = np.empty(carve(0, parts, len(queries), request[1]).end, np.uint8)
+    job = _Job(request, states, allowance, stripe, stripes, pointer_at(radii, np.float64))
+    spared = _search(job, parts, queries, memory)
 
-
-@kernel
-def _collect(job: _Job, spared: int) -> Swept:
-    offsets = np.empty(job.queries + 1, np.int64)
-    offsets[0] = 0
-    for q in range(job.queries):
-        offsets[q + 1] = offsets[q] + (0 if spared == CROWDED else job.states[q].found)
+    offsets = np.zeros(len(states) + 1, np.int64)
+    for q in range(len(states)):
+        offsets[q + 1] = offsets[q] + (0 if spared == CROWDED else states[q].found)
     keys, distances = np.empty(offsets[-1], np.int64), np.empty(offsets[-1], np.float64)
     failed = False
-    for q in range(job.queries):
-        hits = hits_of(_query(job, q))
+    for q in range(len(states)):
+        hits = pointer_at(states[q].hits, np.int64)
         for i in range(offsets[q + 1] - offsets[q]):
             keys[offsets[q] + i], distances[offsets[q] + i] = key_of(hits, i), distance_of(hits, i)
-        free(job.states[q].hits)
-        failed |= job.states[q].radius == OUT_OF_MEMORY
+        free(states[q].hits)
+        failed |= states[q].radius == OUT_OF_MEMORY
     if failed:
         raise MemoryError
     return offsets, keys, distances, spared
 
 
 @step
-def _search(job: _Job, parts: Rows, queries: Packed, allowance: int, memory: Rows) -> int:
-    """`memory` is an argument only so that it outlives the pointers into it."""
-    for q in range(job.queries):
-        prepare(_query(job, q), pointer_to(queries) + q * queries.shape[1], job.request[3])
-    spared = 0
+def _search(job: _Job, parts: Rows, queries: Packed, memory: Packed) -> int:
+    """In each segment, every query first visits its nearest tiles, which shrinks its radius. A lone query goes on in
+    that order. A batch then goes tile by tile, so that a tile comes from memory once and serves all from the cache.
+    """
+    terms, bits, k, radius, prune = job.request
+    count, allowance, spared = len(queries), job.allowance, 0
+    space = carve(memory.ctypes.data, parts, count, bits)
+    for q in range(count):
+        prepare(query_at(space, job.states, q, terms, bits, k), pointer_to(queries) + q * queries.shape[1], radius)
     for part in range(len(parts)):
-        mask = pointer_at(parts[part, 1], np.int64)
-        more = _search_segment(job, open_segment(parts[part, 0]), mask, parts[part, 2], allowance)
-        if more == CROWDED:
-            return CROWDED
-        spared += more
-    for q in range(job.queries):
-        finish(_query(job, q), job.pending)
+        segment, mask = open_segment(parts[part, 0]), pointer_at(parts[part, 1], np.int64)
+        lead = segment.tiles if count == 1 else 0 if k > segment.rows else 1 + segment.tiles // 64
+        window = _window(segment, job.states)
+        for turn in range(count + (-(-segment.lanes // window) if count > 1 else 0)):
+            leading = turn < count
+            if leading:
+                query = query_at(space, job.states, turn, terms, bits, k)
+                query.state.ordered_for = -1
+                bound_bands(query, segment, segment.pivots if prune else 0, space.apart + turn * segment.bands)
+                if lead:
+                    rank_tiles(query, segment, space.sums, space.nearest)
+                for number in range(segment.tiles):
+                    elsewhere = number < parts[part, 2] or (job.stripes > 1 and number % job.stripes != job.stripe)
+                    space.visited[turn * segment.tiles + number] = elsewhere
+            for i in range(lead if leading else count):
+                if leading:
+                    q, number, first, lanes = turn, key_of(space.nearest, i), 0, segment.tile_lanes
+                else:
+                    number, first = divmod((turn - count) * window, segment.tile_lanes)
+                    q, lanes = i, window
+                if space.visited[q * segment.tiles + number]:
+                    continue
+                space.visited[q * segment.tiles + number] = leading
+                query, tile = query_at(space, job.states, q, terms, bits, k), open_tile(segment, number)
+                if job.stripes > 1:
+                    _share_radius(query, job.radii + q)
+                scope = Scope(segment, mask, space.apart + q * segment.bands, prune)
+                allowance += min(query.state.found, k)
+                spared += visit(query, scope, tile, first, min(first + lanes, tile.lanes), space.counters)
+                allowance -= min(query.state.found, k)
+                if allowance < 0:
+                    return CROWDED
+    for q in range(count):
+        finish(query_at(space, job.states, q, terms, bits, k))
     return spared
 
 
 @step
-def _search_segment(job: _Job, segment: Segment, mask: Pointer, first_tile: int, allowance: int) -> int:
-    """Each query first visits its nearest tiles, which shrinks its radius. A lone query goes on in that order. A
-    batch then goes tile by tile, so that a tile comes from memory once and serves all the queries from the cache.
-    """
-    count, k, prune, spared = job.queries, job.request[2], job.request[4], 0
-    for q in range(count):
-        allowance -= min(job.states[q].found, k)
-    lead = segment.tiles if count == 1 else min(1 + segment.tiles // 32, segment.tiles)
-    for outer in range(count + (segment.tiles if count > 1 else 0)):
-        leading = outer < count
-        if leading:
-            query = _query(job, outer)
-            bound_tiles(query, segment, segment.pivots if prune else 0, job.apart + outer * segment.tiles)
-            rank_tiles(query, segment, job.sums, job.nearest, job.pending)
-        for inner in range(lead if leading else count):
-            q, number = (outer, key_of(job.nearest, inner)) if leading else (inner, outer - count)
-            apart = job.apart[q * segment.tiles + number]
-            if apart == _VISITED or number < first_tile or (job.stripes > 1 and number % job.stripes != job.stripe):
-                continue
-            job.apart[q * segment.tiles + number] = _VISITED
-            query = _query(job, q)
-            if job.stripes > 1:
-                _share_radius(query, job.radii + q)
-            allowance += min(query.state.found, k)
-            spared += visit(query, segment, mask, open_tile(segment, number), apart, prune, job.counters)
-            allowance -= min(query.state.found, k)
-            if allowance < 0:
-                return CROWDED
-    return spared
+def _window(segment: Segment, states: Any) -> int:
+    """How many of a tile's lanes a batch counts at a time: few enough to stay in the cache, if it reads them often."""
+    reads = 0
+    for q in range(len(states)):
+        reads += states[q].width
+    lanes = min(segment.tile_lanes, 16)
+    while lanes * segment.columns > _CACHED_COLUMN_LANES:
+        lanes >>= 1
+    return lanes if lanes >= 4 and reads >= 8 * segment.columns else segment.tile_lanes
 
 
 @step
@@ -173,24 +149,3 @@ def _share_radius(query: Query, shared: Pointer) -> None:
         query.state.radius, query.state.last_key = radius, NO_KEY
     elif radius > query.state.radius:
         shared[0] = query.state.radius
-
-
-@njit(inline="always")  # type: ignore[untyped-decorator]  # as a step, it could not return a record
-def _query(job: _Job, q: int) -> Query:
-    terms, bits, k, _, _ = job.request
-    return Query(job.states[q], job.words + q * _words(bits), job.columns + q * _most_columns(bits), k, terms, bits)
-
-
-@step
-def _words(bits: int) -> int:
-    return (bits + 63) >> 6
-
-
-@step
-def _most_columns(bits: int) -> int:
-    return bits // 2 + 8
-
-
-@step
-def _aligned(words: int) -> int:
-    return -(-words // LANE_WORDS) * LANE_WORDS

@@ -1,7 +1,8 @@
 """How rows lie in memory: transposed, in tiles, all in one flat buffer that can be mapped from a file.
 
-A row's place is its slot. 512 slots make a lane and a few lanes make a tile, which holds one bitmap, a column, for
-each bit position. Inside a tile, rows are ordered by popcount and then by key.
+A row's place is its slot. 512 slots make a *lane*, which is counted at once. A few lanes make a *band* of like
+rows, ordered by popcount and then by key, which knows its distances to the pivots. A few bands make a *tile*, which
+holds one bitmap, a *column*, for each bit position: the longer a column, the faster memory delivers it.
 """
 
 from functools import cached_property
@@ -17,13 +18,14 @@ from bitnear.search.lanes import LANE_ROWS, LANE_WORDS
 from bitnear.search.pointers import Pointer, pointer_at
 from bitnear.search.results import Rows
 
-LAYOUT = 1
+LAYOUT = 2
 """Raise this with any change to the buffer: stored segments of another layout are rebuilt."""
 
 Mask = NDArray[np.uint64]
 
 _ALIGNMENT = 64
 _HEADER_BYTES = 128
+_SPACED_LANES = 32  # columns this long get a spare lane between them, or all would fall into the same cache sets
 
 
 class Shape(NamedTuple):
@@ -31,7 +33,8 @@ class Shape(NamedTuple):
 
     bits: int
     rows: int
-    tile_lanes: int  # the last tile may have fewer
+    band_lanes: int  # a power of two
+    tile_lanes: int  # a multiple of that, up to 64; the last tile may have fewer
     pivots: int
 
 
@@ -39,9 +42,10 @@ class Sections(NamedTuple):
     """The parts of the buffer: arrays in Python, pointers in a kernel."""
 
     pivots: Any  # int64 [pivot, word]
-    nearest: Any  # int32 [pivot, tile]: the least Hamming distance from the pivot to a row of the tile
-    farthest: Any  # int32 [pivot, tile]: the greatest
+    nearest: Any  # int32 [pivot, band]: the least Hamming distance from the pivot to a row of the band
+    farthest: Any  # int32 [pivot, band]: the greatest
     density: Any  # uint8 [column, tile]: the share of the tile's rows that have the bit, out of 255
+    typical: Any  # int32 [tile]: the mean popcount
     spans: Any  # int32 [lane, 2]: the lane's least and greatest popcount
     ones: Any  # int32 [slot]: the row's popcount
     keys: Any  # int64 [slot]
@@ -55,7 +59,7 @@ class Tiles:
     def __init__(self, memory: NDArray[np.uint8]) -> None:
         self.memory = memory = np.asarray(memory)
         self.address: int = memory.ctypes.data
-        self.shape = Shape(*memory[:32].view(np.int64).tolist())
+        self.shape = Shape(*memory[: 8 * len(Shape._fields)].view(np.int64).tolist())
         self.bits = self.shape.bits
         self.tile_rows = self.shape.tile_lanes * LANE_ROWS
         self.sections = Sections(
@@ -118,17 +122,19 @@ def _places(shape: Shape) -> tuple[list[tuple[int, type, tuple[int, ...]]], int]
     """The start, type and shape of each section, and the size of the whole."""
     columns = 8 * byte_length(shape.bits)
     lanes = -(-shape.rows // LANE_ROWS)
-    tiles = -(-lanes // shape.tile_lanes)
+    bands, tiles = -(-lanes // shape.band_lanes), -(-lanes // shape.tile_lanes)
+    spacers = tiles * (shape.tile_lanes >= _SPACED_LANES)
     sections = Sections(
         pivots=(np.int64, (shape.pivots, -(-columns // 64))),
-        nearest=(np.int32, (shape.pivots, tiles)),
-        farthest=(np.int32, (shape.pivots, tiles)),
+        nearest=(np.int32, (shape.pivots, bands)),
+        farthest=(np.int32, (shape.pivots, bands)),
         density=(np.uint8, (columns, tiles)),
+        typical=(np.int32, (tiles,)),
         spans=(np.int32, (lanes, 2)),
         ones=(np.int32, (shape.rows,)),
         keys=(np.int64, (shape.rows,)),
         blanks=(np.int64, (2, shape.tile_lanes * LANE_WORDS)),
-        columns=(np.int64, (lanes * columns * LANE_WORDS,)),
+        columns=(np.int64, ((lanes + spacers) * columns * LANE_WORDS,)),
     )
     places, end = [], _HEADER_BYTES
     for kind, dimensions in sections:
@@ -144,6 +150,8 @@ class Segment(NamedTuple):
     rows: int
     columns: int  # whole bytes of them: those of padding bits are empty
     lanes: int
+    bands: int
+    band_lanes: int
     tiles: int
     tile_lanes: int
     pivots: int
@@ -153,14 +161,15 @@ class Tile(NamedTuple):
     number: int
     first_lane: int
     lanes: int
-    columns: Pointer  # column c begins c * lanes * LANE_WORDS words from here
+    columns: Pointer
+    stride: int  # the words from one column to the next
 
 
 @step
 def open_segment(address: int) -> Segment:
     header = pointer_at(address, np.int64)
-    bits, rows, tile_lanes, pivots = header[0], header[1], header[2], header[3]
-    starts = header + 4
+    bits, rows, band_lanes, tile_lanes, pivots = header[0], header[1], header[2], header[3], header[4]
+    starts = header + 5
     sections = Sections(
         pointer_at(address + starts[0], np.int64),
         pointer_at(address + starts[1], np.int32),
@@ -168,19 +177,23 @@ def open_segment(address: int) -> Segment:
         pointer_at(address + starts[3], np.uint8),
         pointer_at(address + starts[4], np.int32),
         pointer_at(address + starts[5], np.int32),
-        pointer_at(address + starts[6], np.int64),
+        pointer_at(address + starts[6], np.int32),
         pointer_at(address + starts[7], np.int64),
         pointer_at(address + starts[8], np.int64),
+        pointer_at(address + starts[9], np.int64),
     )
     lanes = -(-rows // LANE_ROWS)
-    return Segment(sections, rows, -(-bits // 8) * 8, lanes, -(-lanes // tile_lanes), tile_lanes, pivots)
+    bands, tiles = -(-lanes // band_lanes), -(-lanes // tile_lanes)
+    return Segment(sections, rows, -(-bits // 8) * 8, lanes, bands, band_lanes, tiles, tile_lanes, pivots)
 
 
 @step
 def open_tile(segment: Segment, number: int) -> Tile:
     first_lane = number * segment.tile_lanes
     lanes = min(segment.tile_lanes, segment.lanes - first_lane)
-    return Tile(number, first_lane, lanes, segment.at.columns + first_lane * segment.columns * LANE_WORDS)
+    spacer = segment.tile_lanes >= _SPACED_LANES
+    columns = segment.at.columns + (first_lane + number * spacer) * segment.columns * LANE_WORDS
+    return Tile(number, first_lane, lanes, columns, (lanes + spacer) * LANE_WORDS)
 
 
 @kernel
@@ -188,7 +201,7 @@ def _gather(address: int, slots: Rows, rows: Packed) -> None:
     segment = open_segment(address)
     for i in range(len(slots)):
         tile = open_tile(segment, slots[i] // (segment.tile_lanes * LANE_ROWS))
-        place, stride = slots[i] - tile.first_lane * LANE_ROWS, tile.lanes * LANE_WORDS
+        place, stride = slots[i] - tile.first_lane * LANE_ROWS, tile.stride
         for byte in range(rows.shape[1]):
             words, value = tile.columns + (8 * byte * stride + (place >> 6)), 0
             for bit in range(8):

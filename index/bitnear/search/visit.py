@@ -1,5 +1,7 @@
 """One query's visit to one tile: give each lane a budget, count, and offer the rows that stay within it."""
 
+from typing import NamedTuple
+
 from bitnear.search.budget import distance_at, lane_budget, narrow_window, shared_at
 from bitnear.search.counting import LANE_STATE, LEAST_DEPTH, Counters, count_misses, start_lane, take_best
 from bitnear.search.hits import offer, settle
@@ -21,37 +23,44 @@ from bitnear.search.survey import least_misses
 from bitnear.search.tiles import Segment, Tile
 
 
-@step
-def visit(
-    query: Query, segment: Segment, mask: Pointer, tile: Tile, apart: int, prune: bool, counters: Counters
-) -> int:
-    """Offer the query every hit in the tile, and return how many rows the pivots spared it.
+class Scope(NamedTuple):
+    """Where a query searches."""
 
-    No row of the tile is nearer than `apart` bits.
-    """
-    state = query.state
+    segment: Segment
+    mask: Pointer
+    apart: Pointer  # for each band, a Hamming distance below which it has no row
+    prune: bool
+
+
+@step
+def visit(query: Query, scope: Scope, tile: Tile, first: int, end: int, counters: Counters) -> int:
+    """Offer the query every hit in these lanes of the tile, and return how many rows the pivots spared it."""
+    segment, mask = scope.segment, scope.mask + tile.first_lane * LANE_WORDS
     narrow_window(query)
     live = spared = widest = 0
-    for lane in range(tile.lanes):
+    for lane in range(first, end):
         number = tile.first_lane + lane
         fewest, most = segment.at.spans[2 * number], segment.at.spans[2 * number + 1]
         budget = lane_budget(query, fewest, most)
-        if prune and budget < least_misses(query, fewest, most, apart):
+        apart = scope.apart[number >> lowest_bit(segment.band_lanes)]
+        if scope.prune and budget < least_misses(query, fewest, most, apart):
             spared += min(LANE_ROWS, segment.rows - number * LANE_ROWS)
-        elif any_row(load(mask + number * LANE_WORDS)):
+        else:
             counters.budgets[lane] = max(budget, 0)
-            counters.live[live] = lane
-            live += 1
+            live |= any_row(load(mask + lane * LANE_WORDS)) << lane
             widest = max(widest, budget)
     if not live:
         return spared
 
-    depth = max(bit_length(widest), LEAST_DEPTH)
-    for i in range(live):
-        lane = counters.live[i]
-        start_lane(counters, lane, load(mask + (tile.first_lane + lane) * LANE_WORDS), depth, state.clear)
-    for i in range(count_misses(query, segment, tile, counters, live, depth)):
-        _harvest(query, segment, tile, counters, counters.live[i], depth)
+    depth, waiting = max(bit_length(widest), LEAST_DEPTH), live
+    while waiting:
+        lane = lowest_bit(waiting)
+        waiting &= waiting - 1
+        start_lane(counters, lane, load(mask + lane * LANE_WORDS), depth, query.state.clear)
+    live = count_misses(query, segment, tile, counters, live, depth)
+    while live:
+        _harvest(query, segment, tile, counters, lowest_bit(live), depth)
+        live &= live - 1
     settle(query)
     return spared
 
