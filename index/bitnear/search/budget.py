@@ -10,7 +10,7 @@ from bitnear.search.query import MEMO_SIZE, Query
 
 distance = step(formulas.distance)
 
-_ROUNDING = 1e-13  # Correlation's long products are rounded, which may bend that fact by a few last digits
+ROUNDING = 1e-13  # Correlation's long products are rounded, which may bend that fact by a few last digits
 
 
 @step
@@ -29,7 +29,7 @@ def shared_at(query: Query, ones: int, misses: int) -> int:
 
 @step
 def _within(query: Query, ones: int, shared: int) -> bool:
-    near: bool = distance_at(query, ones, shared) <= query.state.radius + _ROUNDING
+    near: bool = distance_at(query, ones, shared) <= query.state.radius + ROUNDING
     return near
 
 

@@ -11,7 +11,6 @@ from bitnear.search.results import Rows
 from bitnear.search.tiles import Segment, Shape, Tile, Tiles, open_segment, open_tile
 
 _MAX_PIVOTS = 32
-_CACHE_BYTES = 12 << 20
 
 
 def build_tiles(rows: Packed, bits: int, keys: Rows) -> Tiles:
@@ -28,12 +27,12 @@ def build_tiles(rows: Packed, bits: int, keys: Rows) -> Tiles:
 
 
 def _lanes(rows: Packed) -> tuple[int, int]:
-    """The lanes of a band and of a tile. Many small ones prune better; wide tiles pay once rows outgrow the cache."""
+    """The lanes of a band and of a tile. Many small ones prune better; wide ones are read faster."""
 
     def share(parts: int, most: int) -> int:
         return min(1 << max(len(rows) // (parts * LANE_ROWS), 4).bit_length() - 1, most)
 
-    return share(24, 16), share(6 if rows.nbytes > _CACHE_BYTES else 24, 64)
+    return share(24, 16), share(6, 64)
 
 
 def _as_words(rows: Packed) -> Words:

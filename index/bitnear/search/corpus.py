@@ -1,6 +1,5 @@
 """Some segments, each under a mask, searched as one: on the caller's thread if the job is small, else on the pool."""
 
-import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -12,9 +11,9 @@ from bitnear.errors import LimitExceeded
 from bitnear.measures.measure import Measure
 from bitnear.packing import Packed, byte_length
 from bitnear.search.merging import chain, merge
-from bitnear.search.planner import choose
+from bitnear.search.planner import UNLIMITED, Order, plan_search
 from bitnear.search.pool import spread, together
-from bitnear.search.results import Matches, Plan, Rows
+from bitnear.search.results import Matches, Rows
 from bitnear.search.sweep import CROWDED, Request, Swept, compiled_sweep
 from bitnear.search.tiles import Mask, Tiles
 from bitnear.work import Progress, cpu_count
@@ -40,16 +39,15 @@ class Corpus:
     """Rows to search. Keys must be unique across the parts."""
 
     def __init__(self, bits: int, parts: Sequence[Part]) -> None:
-        self.bits = bits
+        self.bits, self._length = bits, byte_length(bits)
         # The largest part is the likeliest to hold near rows, which shrink the radius for the others.
         self.parts = sorted((part for part in parts if len(part.tiles)), key=lambda part: -len(part.tiles))
         self.slots = self.cost = self.max_ones = 0
         table = []
         for tiles, mask in self.parts:
-            mask = tiles.everything if mask is None else mask
-            if mask.nbytes != tiles.everything.nbytes or not mask.flags.c_contiguous:
+            if mask is not None and (8 * mask.nbytes < len(tiles) or mask.nbytes % 64 or not mask.flags.c_contiguous):
                 raise ValueError("a mask must be contiguous and cover every lane of its tiles")
-            table.append((tiles.address, mask.ctypes.data, 0))
+            table.append((tiles.address, 0 if mask is None else mask.ctypes.data, 0))
             self.slots += len(tiles)
             self.cost += tiles.cost
             self.max_ones = max(self.max_ones, tiles.max_ones)
@@ -74,29 +72,37 @@ class Corpus:
         progress: Progress | None = None,
     ) -> Matches:
         """Each query's k first rows within the radius, as keys. All the queries together may have `max_hits`."""
-        strategy, reason = choose(measure, strategy, self.bits, self.max_ones)
-        request = self.request(measure, k, radius, strategy)
+        order = self.order(measure, k, radius, strategy)
+        offsets, keys, distances, spared = self.answer(
+            np.ascontiguousarray(queries, np.uint8), order.request, threads, max_hits, progress
+        )
+        return Matches(offsets, keys, distances, order.plan(spared, len(queries) * self.slots))
+
+    def order(self, measure: Measure, k: int | None, radius: float | None, strategy: str) -> Order:
+        k = None if k is None else whole_number("k", k, 1)
+        return plan_search(self.bits, self.max_ones, measure, k, radius, strategy)
+
+    def answer(
+        self, queries: Packed, request: Request, threads: int | None, max_hits: int | None, progress: Progress | None
+    ) -> Swept:
+        """Carry out a request, in whichever way suits the size of the job."""
+        count, length = queries.shape
+        if length != self._length:
+            raise ValueError(f"queries of {self.bits} bits are needed")
         if threads is not None:
             threads = whole_number("threads", threads, 1)
-        allowance, count = 1 << 62 if max_hits is None else max_hits, len(queries)
-        if queries.shape[1] != byte_length(self.bits):
-            raise ValueError(f"queries of {self.bits} bits are needed")
-        queries = np.ascontiguousarray(queries, np.uint8)
-        if count <= 1 or (count <= _BLOCK_QUERIES and count * self.cost < _POOL_COST):
+        allowance = UNLIMITED if max_hits is None else max_hits
+        if (count <= _BLOCK_QUERIES and count * self.cost < _POOL_COST) or count == threads == 1:
+            found = compiled_sweep()(self.table, queries, request, allowance, 0, 1, 0)
+        elif count == 1:
             found = self._sweep_in_stripes(queries, request, threads, allowance)
         else:
             found = self._sweep_in_blocks(queries, request, threads, allowance, progress)
-        offsets, keys, distances, spared = found
-        if spared == CROWDED or len(keys) > allowance:
+        if found[3] == CROWDED or len(found[1]) > allowance:
             raise LimitExceeded(
                 f"the answer has more than {allowance:,} hits: tighten the threshold, lower k or send fewer queries"
             )
-        return Matches(offsets, keys, distances, Plan(strategy, reason, 1 - spared / (count * self.slots or 1)))
-
-    def request(self, measure: Measure, k: int | None, radius: float | None, strategy: str) -> Request:
-        """What the kernel takes, for a strategy that has been chosen."""
-        most = self.slots + 1 if k is None else min(whole_number("k", k, 1), self.slots + 1)
-        return measure.terms, self.bits, most, math.inf if radius is None else radius, strategy == "pivot"
+        return found
 
     def sweep(self, queries: Packed, request: Request, allowance: int, start: tuple[int, int] = (0, 0)) -> Swept:
         """One call of the kernel, over the tiles from `start`, a (part, tile), onwards."""
@@ -132,7 +138,7 @@ class Corpus:
 
     def vectors(self, keys: Rows) -> Packed:
         """The rows with these keys."""
-        rows = np.empty((len(keys), byte_length(self.bits)), np.uint8)
+        rows = np.empty((len(keys), self._length), np.uint8)
         for part in self.parts:
             slots = part.slots()
             slots = slots[np.argsort(part.tiles.keys[slots])]
@@ -148,8 +154,6 @@ class Corpus:
 
     def _sweep_in_stripes(self, queries: Packed, request: Request, threads: int | None, allowance: int) -> Swept:
         sweep = compiled_sweep()
-        if self.cost < _POOL_COST or threads == 1:
-            return sweep(self.table, queries, request, allowance, 0, 1, 0)
         stripes = min(threads or cpu_count(), cpu_count(), 2 * self.cost // _POOL_COST)
         radii = np.full(len(queries), request[3])
         address = radii.ctypes.data

@@ -9,7 +9,7 @@ then serves both sides, and the columns go in as they are.
 from typing import NamedTuple
 
 from bitnear.search.jit import step
-from bitnear.search.lanes import LANE_WORDS, Lane, any_row, load, lowest_bit, splat, store
+from bitnear.search.lanes import LANE_WORDS, Lane, any_row, load, lowest_bit, prefetch, splat, store
 from bitnear.search.pointers import Pointer
 from bitnear.search.query import Query
 from bitnear.search.tiles import Segment, Tile
@@ -18,6 +18,9 @@ BLOCK = 8  # columns added at a time
 LEAST_DEPTH = 3  # the planes that a block's adders fill
 LANE_STATE = 18 * LANE_WORDS  # the rows still in, then planes enough for any budget
 GRADES = 32
+AHEAD = 4  # lanes whose columns are fetched before they are needed
+
+Block = tuple[Pointer, ...]
 
 
 class Counters(NamedTuple):
@@ -62,25 +65,56 @@ def order_columns(query: Query, segment: Segment, tile: Tile, counters: Counters
 
 
 @step
-def count_misses(query: Query, segment: Segment, tile: Tile, counters: Counters, live: int, depth: int) -> int:
+def count_misses(
+    query: Query, segment: Segment, tile: Tile, counters: Counters, live: int, depth: int, cached: bool
+) -> int:
     """Charge the live lanes, one bit of `live` each, for every column, and return those still live at the end."""
     columns, width = order_columns(query, segment, tile, counters), query.state.width
     no_miss = segment.at.blanks + (0 if query.state.clear else segment.tile_lanes * LANE_WORDS)
     clear = splat(query.state.clear)
     for first in range(0, width, BLOCK):
         block = _block(tile, columns + first, width - first, no_miss)
-        waiting, live = live, 0
-        while waiting:
-            lane = lowest_bit(waiting)
-            waiting &= waiting - 1
-            live |= _charge(counters.lanes + lane * LANE_STATE, block, lane * LANE_WORDS, depth, clear) << lane
+        # The common depths are spelled out, so that the compiler unrolls the borrowing for each.
+        if not cached:
+            live = _charge_lanes(counters.lanes, block, live, depth, clear, AHEAD)
+        elif depth == 4:
+            live = _charge_lanes(counters.lanes, block, live, 4, clear, 0)
+        elif depth == 5:
+            live = _charge_lanes(counters.lanes, block, live, 5, clear, 0)
+        elif depth == 6:
+            live = _charge_lanes(counters.lanes, block, live, 6, clear, 0)
+        else:
+            live = _charge_lanes(counters.lanes, block, live, depth, clear, 0)
         if not live:
             break
     return live
 
 
 @step
-def _block(tile: Tile, columns: Pointer, left: int, filler: Pointer) -> tuple[Pointer, ...]:
+def _charge_lanes(states: Pointer, block: Block, waiting: int, depth: int, clear: Lane, ahead: int) -> int:
+    """Charge each waiting lane for a block, with the columns of the next `ahead` lanes on their way from memory."""
+    live, unfetched = 0, waiting
+    for _ in range(ahead):
+        unfetched = _fetch(block, unfetched)
+    while waiting:
+        if ahead:
+            unfetched = _fetch(block, unfetched)
+        lane = lowest_bit(waiting)
+        waiting &= waiting - 1
+        live |= _charge(states + lane * LANE_STATE, block, lane * LANE_WORDS, depth, clear) << lane
+    return live
+
+
+@step
+def _fetch(block: Block, lanes: int) -> int:
+    if lanes:
+        for column in block:
+            prefetch(column + lowest_bit(lanes) * LANE_WORDS)
+    return lanes & lanes - 1
+
+
+@step
+def _block(tile: Tile, columns: Pointer, left: int, filler: Pointer) -> Block:
     """The next BLOCK columns, filled up if fewer are left."""
 
     def column(i: int) -> Pointer:
@@ -90,7 +124,7 @@ def _block(tile: Tile, columns: Pointer, left: int, filler: Pointer) -> tuple[Po
 
 
 @step
-def _charge(state: Pointer, block: tuple[Pointer, ...], at: int, depth: int, clear: Lane) -> bool:
+def _charge(state: Pointer, block: Block, at: int, depth: int, clear: Lane) -> bool:
     """Take one block's misses from a lane's counters, and tell whether any row is still in.
 
     Adding the eight matches and taking eight away is the same as taking the misses away. Carry-save adders do the
@@ -109,12 +143,12 @@ def _charge(state: Pointer, block: tuple[Pointer, ...], at: int, depth: int, cle
     store(planes + LANE_WORDS, twos)
     store(planes + 2 * LANE_WORDS, fours)
 
-    paid = eight ^ clear
+    borrow = eight ^ ~clear
     for plane in range(LEAST_DEPTH, depth):  # these planes are never complemented
         lender = load(planes + plane * LANE_WORDS)
-        store(planes + plane * LANE_WORDS, lender ^ paid ^ splat(-1))
-        paid = paid | lender
-    rows = load(state) & paid
+        store(planes + plane * LANE_WORDS, lender ^ borrow)
+        borrow = borrow & ~lender
+    rows = load(state) & ~borrow
     store(state, rows)
     still_in: bool = any_row(rows)
     return still_in
@@ -125,17 +159,3 @@ def _add(x: Lane, y: Lane, z: Lane) -> tuple[Lane, Lane]:
     """A full adder for 512 rows: the carries and the sums."""
     odd = y ^ z
     return (y & z) | (odd & x), odd ^ x
-
-
-@step
-def take_best(state: Pointer, depth: int, clear: int) -> tuple[Lane, int]:
-    """Take out of a lane the rows with the most budget left, and return them and that amount."""
-    rows = best = load(state)
-    left = 0
-    for plane in range(depth - 1, -1, -1):
-        higher = best & (load(state + (1 + plane) * LANE_WORDS) ^ splat(clear if plane < LEAST_DEPTH else 0))
-        some = any_row(higher)
-        best = higher | (best & splat(some - 1))
-        left = 2 * left + some
-    store(state, rows ^ best)
-    return best, left

@@ -8,6 +8,7 @@ from bitnear.search.query import NO_KEY, Query
 from bitnear.search.ranking import ENTRY_WORDS, arrange, distance_of, key_of, put
 
 OUT_OF_MEMORY = -1.0  # as a radius
+_FEW = 64  # hits, which cost less to cut back than a wider radius does
 
 
 @step
@@ -33,7 +34,7 @@ def offer(query: Query, distance: float, key: int) -> bool:
 def settle(query: Query) -> None:
     """Draw the radius in, if enough has changed since the last time."""
     found, k = query.state.found, query.k
-    if found > k + (k >> 3) or (found >= k and query.state.last_key == NO_KEY):
+    if found > k + (k >> 1 if k > _FEW else 0) or (found >= k and query.state.last_key == NO_KEY):
         _trim(query)
 
 

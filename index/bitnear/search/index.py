@@ -11,6 +11,7 @@ from bitnear.measures.measure import Measure
 from bitnear.packing import BitOrder, Packed, pack, pack_queries
 from bitnear.search.building import build_tiles
 from bitnear.search.corpus import Corpus, Part
+from bitnear.search.planner import plan_search
 from bitnear.search.results import Matches, Neighbours, Strategy
 from bitnear.work import Progress
 
@@ -39,7 +40,7 @@ class Index:
     @property
     def nbytes(self) -> int:
         """The memory that the index holds."""
-        return self._tiles.memory.nbytes + self._tiles.everything.nbytes
+        return self._tiles.memory.nbytes
 
     def pack(self, queries: ArrayLike) -> Packed:
         """One vector or many, in any form that the constructor takes, as the engine holds them."""
@@ -58,12 +59,13 @@ class Index:
         progress: Progress | None = None,
     ) -> Neighbours:
         """The k nearest rows of each query, or all the rows if there are fewer."""
-        k, packed = whole_number("k", k, 1), pack_queries(queries, self.bits, self.bit_order)
-        _, rows, distances, plan = self.corpus.search(
-            packed, Measure.parse(measure, beta, weights), k=k, strategy=strategy, threads=threads, progress=progress
-        )
-        shape = len(packed), min(k, self.corpus.slots)
-        return Neighbours(rows.reshape(shape), distances.reshape(shape), plan)
+        corpus, packed = self.corpus, pack_queries(queries, self.bits, self.bit_order)
+        k = whole_number("k", k, 1)
+        order = plan_search(self.bits, corpus.max_ones, Measure.parse(measure, beta, weights), k, None, strategy)
+        _, rows, distances, spared = corpus.answer(packed, order.request, threads, None, progress)
+        count = len(packed)
+        shape = count, k if k < corpus.slots else corpus.slots
+        return Neighbours(rows.reshape(shape), distances.reshape(shape), order.plan(spared, count * corpus.slots))
 
     def within(
         self,

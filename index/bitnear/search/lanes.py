@@ -1,6 +1,6 @@
 """A lane: one bit for each of 512 rows, held in vector registers.
 
-LLVM lowers its operations to AVX-512, AVX2, SSE or NEON, whichever the CPU has. Lanes take `&`, `|` and `^`.
+LLVM lowers its operations to AVX-512, AVX2, SSE or NEON, whichever the CPU has. Lanes take `&`, `|`, `^`, `~`.
 """
 
 import operator
@@ -63,17 +63,32 @@ def prefetch(builder: Any, words: Any) -> None:
     builder.call(function, [address, _I32(0), _I32(3), _I32(1)])
 
 
-@_instruction(_LANE(types.int64))
-def splat(builder: Any, word: Any) -> Any:
-    """The lane whose every word is `word`: 0 is no row and -1 is every row."""
+def _broadcast(builder: Any, word: Any) -> Any:
     first = builder.insert_element(ir.Constant(_VECTOR, ir.Undefined), word, _I32(0))
     return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(_I32, LANE_WORDS), [0] * LANE_WORDS))
 
 
+splat = _instruction(_LANE(types.int64))(_broadcast)
+"""splat(word): the lane whose every word is this one. 0 is no row and -1 is every row."""
+
+
+@_instruction(_LANE(types.int64))
+def first_rows(builder: Any, count: Any) -> Any:
+    """The lane of its first `count` rows."""
+
+    def each(number: int) -> Any:
+        return ir.Constant(_VECTOR, [number] * LANE_WORDS)
+
+    in_word = builder.sub(_broadcast(builder, count), ir.Constant(_VECTOR, list(range(0, LANE_ROWS, 64))))
+    some = builder.select(builder.icmp_signed(">", in_word, each(0)), builder.shl(each(1), in_word), each(1))
+    return builder.select(builder.icmp_signed(">", in_word, each(63)), each(-1), builder.sub(some, each(1)))
+
+
 @_instruction(types.boolean(_LANE))
 def any_row(builder: Any, lane: Any) -> Any:
-    whole = ir.IntType(LANE_ROWS)
-    return builder.icmp_unsigned("!=", builder.bitcast(lane, whole), whole(0))
+    kind = ir.FunctionType(_VECTOR.element, [_VECTOR])
+    union = builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.vector.reduce.or.v8i64"), [lane])
+    return builder.icmp_unsigned("!=", union, union.type(0))
 
 
 @_instruction(types.int64(_LANE))
@@ -106,3 +121,5 @@ def _bitwise(python_operator: Any, name: str) -> None:
 _bitwise(operator.and_, "and_")
 _bitwise(operator.or_, "or_")
 _bitwise(operator.xor, "xor")
+type_callable(operator.invert)(lambda context: lambda x: _LANE if x == _LANE else None)
+lower_builtin(operator.invert, _LANE)(lambda context, builder, _, args: builder.not_(*args))

@@ -24,6 +24,8 @@ def chain(answers: Sequence[Swept]) -> Swept:
 
 def merge(answers: Sequence[Swept], k: int) -> Swept:
     """The answers to the same queries from different rows, as one: the k first of each, by distance and key."""
+    if len(answers) == 1:
+        return answers[0]
     offsets, keys, distances, spared = zip(*answers, strict=True)
     all_keys, all_distances, starts = np.concatenate(keys), np.concatenate(distances), sum(offsets[1:], offsets[0])
     query = np.concatenate([owners(each) for each in offsets])

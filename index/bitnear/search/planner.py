@@ -1,19 +1,41 @@
 """Which strategy a search takes, and why: the property table decides, unless the caller has."""
 
+import math
 from functools import lru_cache
+from typing import NamedTuple
 
 from bitnear.arguments import one_of
 from bitnear.measures.measure import Measure
 from bitnear.measures.properties import properties
+from bitnear.search.results import Plan
+from bitnear.search.sweep import Request
 
 STRATEGIES = ("auto", "pivot", "scan")
+UNLIMITED = 1 << 56
 
 
-def choose(measure: Measure, strategy: str, bits: int, max_ones: int) -> tuple[str, str]:
-    """The strategy and its reason, for stored vectors whose largest popcount is `max_ones`."""
+class Order(NamedTuple):
+    """A search, ready for any queries."""
+
+    request: Request
+    whole: Plan  # its plan if pivots spare nothing
+
+    def plan(self, spared: int, comparisons: int) -> Plan:
+        return Plan(self.whole.strategy, self.whole.reason, 1 - spared / comparisons) if spared else self.whole
+
+
+@lru_cache(maxsize=1024)
+def plan_search(
+    bits: int, max_ones: int, measure: Measure, k: int | None, radius: float | None, strategy: str
+) -> Order:
+    """The order for a search of stored vectors whose largest popcount is `max_ones`."""
     if strategy == "auto":
-        return _from_table(measure, bits, max_ones)
-    return one_of("strategy", strategy, STRATEGIES), f"{strategy} was asked for by name"
+        strategy, reason = _from_table(measure, bits, max_ones)
+    else:
+        reason = f"{one_of('strategy', strategy, STRATEGIES)} was asked for by name"
+    k = UNLIMITED if k is None else min(k, UNLIMITED)
+    request = measure.terms, bits, k, math.inf if radius is None else radius, strategy == "pivot"
+    return Order(request, Plan(strategy, reason, 1.0))
 
 
 @lru_cache(maxsize=1024)

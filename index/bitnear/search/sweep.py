@@ -56,7 +56,7 @@ def _sweep(
 ) -> Swept:
     """The k first rows within the radius for each query, unless they come to more than `allowance`.
 
-    A row of `parts` holds the address of some `Tiles`, that of their mask, and the first tile to search. Where
+    A row of `parts` holds the address of some `Tiles`, that of their mask or 0, and the first tile to search. Where
     threads share the same queries, each takes one of the `stripes` of the tiles, and they pass their radii to each
     other through the doubles at the address `radii`.
     """
@@ -92,9 +92,9 @@ def _search(job: _Job, parts: Rows, queries: Packed, memory: Packed) -> int:
     for q in range(count):
         prepare(query_at(space, job.states, q, terms, bits, k), pointer_to(queries) + q * queries.shape[1], radius)
     for part in range(len(parts)):
-        segment, mask = open_segment(parts[part, 0]), pointer_at(parts[part, 1], np.int64)
+        segment, mask = open_segment(parts[part, 0]), parts[part, 1]
         lead = segment.tiles if count == 1 else 0 if k > segment.rows else 1 + segment.tiles // 64
-        window = _window(segment, job.states)
+        window, small = _window(segment, job.states), segment.tile_lanes < 32
         for turn in range(count + (-(-segment.lanes // window) if count > 1 else 0)):
             leading = turn < count
             if leading:
@@ -118,7 +118,13 @@ def _search(job: _Job, parts: Rows, queries: Packed, memory: Packed) -> int:
                 query, tile = query_at(space, job.states, q, terms, bits, k), open_tile(segment, number)
                 if job.stripes > 1:
                     _share_radius(query, job.radii + q)
-                scope = Scope(segment, mask, space.apart + q * segment.bands, prune)
+                scope = Scope(
+                    segment,
+                    mask,
+                    space.apart + q * segment.bands,
+                    prune,
+                    small or (not leading and window < segment.tile_lanes),
+                )
                 allowance += min(query.state.found, k)
                 spared += visit(query, scope, tile, first, min(first + lanes, tile.lanes), space.counters)
                 allowance -= min(query.state.found, k)

@@ -95,7 +95,7 @@ class Tiles:
     @cached_property
     def cost(self) -> int:
         """The bytes in the columns of a query that is like these rows."""
-        ones = float(self.sections.spans.mean()) if len(self) else 0
+        ones = float(self.sections.typical.mean()) if len(self) else 0
         return int(len(self) * max(min(ones, self.bits - ones), 8)) // 8
 
     @cached_property

@@ -2,9 +2,12 @@
 
 from typing import NamedTuple
 
-from bitnear.search.budget import distance_at, lane_budget, narrow_window, shared_at
-from bitnear.search.counting import LANE_STATE, LEAST_DEPTH, Counters, count_misses, start_lane, take_best
-from bitnear.search.hits import offer, settle
+import numpy as np
+
+from bitnear.search.budget import lane_budget, narrow_window
+from bitnear.search.counting import LEAST_DEPTH, Counters, count_misses, start_lane
+from bitnear.search.harvest import harvest
+from bitnear.search.hits import settle
 from bitnear.search.jit import step
 from bitnear.search.lanes import (
     LANE_ROWS,
@@ -12,12 +15,11 @@ from bitnear.search.lanes import (
     Lane,
     any_row,
     bit_length,
+    first_rows,
     load,
     lowest_bit,
-    occupied_words,
-    store,
 )
-from bitnear.search.pointers import Pointer
+from bitnear.search.pointers import Pointer, pointer_at
 from bitnear.search.query import Query
 from bitnear.search.survey import least_misses
 from bitnear.search.tiles import Segment, Tile
@@ -27,15 +29,16 @@ class Scope(NamedTuple):
     """Where a query searches."""
 
     segment: Segment
-    mask: Pointer
+    mask: int  # its address, or 0 for none
     apart: Pointer  # for each band, a Hamming distance below which it has no row
     prune: bool
+    cached: bool  # whether the columns are likely to be in the cache
 
 
 @step
 def visit(query: Query, scope: Scope, tile: Tile, first: int, end: int, counters: Counters) -> int:
     """Offer the query every hit in these lanes of the tile, and return how many rows the pivots spared it."""
-    segment, mask = scope.segment, scope.mask + tile.first_lane * LANE_WORDS
+    segment = scope.segment
     narrow_window(query)
     live = spared = widest = 0
     for lane in range(first, end):
@@ -47,7 +50,7 @@ def visit(query: Query, scope: Scope, tile: Tile, first: int, end: int, counters
             spared += min(LANE_ROWS, segment.rows - number * LANE_ROWS)
         else:
             counters.budgets[lane] = max(budget, 0)
-            live |= any_row(load(mask + lane * LANE_WORDS)) << lane
+            live |= (not scope.mask or any_row(_allowed(scope, number))) << lane
             widest = max(widest, budget)
     if not live:
         return spared
@@ -56,40 +59,18 @@ def visit(query: Query, scope: Scope, tile: Tile, first: int, end: int, counters
     while waiting:
         lane = lowest_bit(waiting)
         waiting &= waiting - 1
-        start_lane(counters, lane, load(mask + lane * LANE_WORDS), depth, query.state.clear)
-    live = count_misses(query, segment, tile, counters, live, depth)
+        start_lane(counters, lane, _allowed(scope, tile.first_lane + lane), depth, query.state.clear)
+    live = count_misses(query, segment, tile, counters, live, depth, scope.cached)
     while live:
-        _harvest(query, segment, tile, counters, lowest_bit(live), depth)
+        lane = lowest_bit(live)
+        harvest(query, segment, tile.first_lane + lane, counters, lane, depth)
         live &= live - 1
     settle(query)
     return spared
 
 
 @step
-def _harvest(query: Query, segment: Segment, tile: Tile, counters: Counters, lane: int, depth: int) -> None:
-    """Offer a lane's rows, fewest misses first, until the rest pass the budget of the radius as it then stands."""
-    state, number = counters.lanes + lane * LANE_STATE, tile.first_lane + lane
-    fewest, most = segment.at.spans[2 * number], segment.at.spans[2 * number + 1]
-    while any_row(load(state)):
-        rows, left = take_best(state, depth, query.state.clear)
-        misses = counters.budgets[lane] - left
-        if misses > lane_budget(query, fewest, most):
-            return
-        _offer_rows(query, segment, number * LANE_ROWS, rows, misses, most, counters.grades)
-
-
-@step
-def _offer_rows(query: Query, segment: Segment, first: int, rows: Lane, misses: int, most: int, words: Pointer) -> None:
-    """Offer rows of one lane that have equally many misses."""
-    store(words, rows)
-    occupied = occupied_words(rows)
-    while occupied:
-        word = lowest_bit(occupied)
-        slot = first + 64 * word + lowest_bit(words[word])
-        words[word] &= words[word] - 1
-        occupied &= occupied - (words[word] == 0)
-        ones = segment.at.ones[slot]
-        distance = distance_at(query, ones, shared_at(query, ones, misses))
-        kept = distance <= query.state.radius and offer(query, distance, segment.at.keys[slot])
-        if not kept and ones == most:
-            return  # the rest are just as far, with later keys
+def _allowed(scope: Scope, lane: int) -> Lane:
+    if scope.mask:
+        return load(pointer_at(scope.mask, np.int64) + lane * LANE_WORDS)
+    return first_rows(scope.segment.rows - lane * LANE_ROWS)
