@@ -1,0 +1,3 @@
+from bitnear_server.cli import main
+
+main()

@@ -1,0 +1,78 @@
+"""The ASGI application: the routes, their OpenAPI document, and the front that guards them."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NoReturn
+
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.routing import Route
+
+from bitnear_server import problems
+from bitnear_server.access import PUBLIC
+from bitnear_server.front import Front
+from bitnear_server.routes import ROUTERS
+from bitnear_server.service import Service
+
+_PUBLIC_FAILURES = (403, 422, 503)
+_DESCRIPTION = """Exact nearest neighbours of binary vectors. The examples work on `bitnear serve --demo`.
+
+Unknown fields and query parameters are errors. Every error is an RFC 9457 problem document."""
+
+
+def create_app(service: Service) -> FastAPI:
+    app = FastAPIOffline(
+        title="bitnear",
+        version="1",
+        description=_DESCRIPTION,
+        redoc_url=None,
+        static_url="/docs/static",
+        swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},  # the validator is a remote service
+        redirect_slashes=False,
+        exception_handlers={HTTPException: _explain, RequestValidationError: _explain},
+    )
+    for router in ROUTERS:
+        app.include_router(router)
+    app.add_middleware(Front, service=service)
+    app.openapi = _completed(app.openapi)  # type: ignore[method-assign]
+    return app
+
+
+async def _explain(request: Request, error: Exception) -> NoReturn:
+    """Pass FastAPI's own refusals on to the front, with their cause."""
+    path = request.scope["path"]
+    match error:
+        case HTTPException(status_code=404):
+            raise HTTPException(404, f"no route has the path {path}: see /docs")
+        case HTTPException(status_code=405):
+            routes = (route for router in ROUTERS for route in router.routes if isinstance(route, Route))
+            methods = {method for route in routes if route.path_regex.match(path) for method in route.methods or ()}
+            allowed = ", ".join(sorted(methods or {"GET"}))
+            raise HTTPException(405, f"{path} takes {allowed}, not {request.method}", {"Allow": allowed})
+    raise error
+
+
+def _completed(generate: Callable[[], dict[str, Any]]) -> Callable[[], dict[str, Any]]:
+    """FastAPI's document, with what the front adds to each route: the key and the problems."""
+
+    @cache
+    def document() -> dict[str, Any]:
+        openapi = generate()
+        schemas = openapi["components"]["schemas"]
+        del schemas["HTTPValidationError"], schemas["ValidationError"]
+        schemas["Problem"] = problems.Problem.model_json_schema()
+        openapi["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        content = {problems.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+        for path, operations in openapi["paths"].items():
+            for operation in operations.values():
+                for kind, status in problems.STATUSES.items():
+                    if status in _PUBLIC_FAILURES or not PUBLIC.fullmatch(path):
+                        operation["responses"][str(status)] = {"description": kind.__doc__, "content": content}
+                if not PUBLIC.fullmatch(path):
+                    operation["security"] = [{"key": []}]
+        return openapi
+
+    return document

@@ -1,0 +1,64 @@
+"""Request bodies: read within their limits, and parsed."""
+
+import io
+import math
+from collections.abc import AsyncIterator
+from tokenize import TokenError
+from typing import Any
+
+import numpy as np
+from pydantic_core import from_json
+from starlette.requests import Request
+
+from bitnear import InvalidInput
+from bitnear_server.problems import Malformed, TooLarge
+
+NPY = "application/x-npy"
+
+
+async def read(request: Request) -> bytes:
+    return b"".join([chunk async for chunk in chunks(request, "max_body_bytes")])
+
+
+async def chunks(request: Request, limit: str) -> AsyncIterator[bytes]:
+    """The body as it arrives, up to the named limit. One that declares more is refused unread."""
+    most, size = getattr(request.scope["service"].settings, limit), 0
+    if int(request.headers.get("content-length", 0)) <= most:
+        async for chunk in request.stream():
+            if (size := size + len(chunk)) > most:
+                break
+            yield chunk
+        else:
+            return
+    raise TooLarge(f"the body is larger than {limit}, which is {most:,}")
+
+
+def parse_json(text: bytes | str, name: str = "the body") -> Any:
+    """Integers of any size stay exact, and nothing at all is an empty object."""
+    try:
+        return from_json(text or b"{}", allow_inf_nan=False)
+    except ValueError as error:
+        raise Malformed(f"{name} is not valid JSON: {error}") from None
+
+
+def parse_npy(body: bytes, options: str) -> dict[str, Any]:
+    """The fields of a binary body: its array is `vectors`, and the rest is JSON, after the array or in `options`."""
+    stream = io.BytesIO(body)
+    try:
+        first_version = np.lib.format.read_magic(stream) == (1, 0)
+        read_header = np.lib.format.read_array_header_1_0 if first_version else np.lib.format.read_array_header_2_0
+        shape, by_column, dtype = read_header(stream)
+        if min(shape, default=0) < 0:
+            raise ValueError(f"its shape is {shape}")
+        # Unlike np.load, this believes no size that the body does not bear out. It cannot unpickle.
+        flat = np.frombuffer(body, dtype, math.prod(shape), stream.tell())
+        fields = {"vectors": flat.reshape(shape, order="F" if by_column else "C")}
+    except (ValueError, TypeError, OverflowError, TokenError) as error:
+        raise Malformed(f"the body is not a .npy array of numbers: {error}") from None
+    for name, text in ("the rest of the body", body[stream.tell() + flat.nbytes :]), ("options", options):
+        if not isinstance(more := parse_json(text, name), dict):
+            raise InvalidInput(f"{name} must be a JSON object")
+        if twice := fields.keys() & more.keys():
+            raise InvalidInput(f"{min(twice)} is given twice")
+        fields |= more
+    return fields

@@ -1,0 +1,62 @@
+"""What Prometheus is told. No label takes its value from a request's own text, so each has a bounded set."""
+
+from collections.abc import Iterator
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from bitnear import Database, Plan
+from bitnear_server.workers import Lanes
+
+MOST_COLLECTIONS = 100  # with a label of their own; the smaller ones are summed
+_OTHERS = "(others)"  # no collection can have this name
+_SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 5, 30, 300)
+_SHARES = (0.001, 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.99, 1)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self._counted = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        self._requests = Counter("bitnear_requests", "Requests answered.", ["route", "status"], registry=registry)
+        self._seconds = Histogram(
+            "bitnear_request_seconds", "Time to answer.", ["route"], buckets=_SECONDS, registry=registry
+        )
+        self._scanned = Histogram(
+            "bitnear_search_scanned", "Share of rows counted.", ["strategy"], buckets=_SHARES, registry=registry
+        )
+
+    def count_request(self, route: str, status: int, seconds: float) -> None:
+        self._requests.labels(route, status).inc()
+        self._seconds.labels(route).observe(seconds)
+
+    def count_search(self, plan: Plan) -> None:
+        self._scanned.labels(plan.strategy).observe(plan.scanned)
+
+    def report(self, db: Database, lanes: Lanes) -> bytes:
+        return generate_latest(self._counted) + generate_latest(_Levels(db, lanes))
+
+
+class _Levels(Collector):
+    """What is read off the service at the time of a scrape."""
+
+    def __init__(self, db: Database, lanes: Lanes) -> None:
+        self._db, self._lanes = db, lanes
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        queued = GaugeMetricFamily("bitnear_queued_requests", "Requests that run or wait.", labels=["lane"])
+        for lane in self._lanes:
+            queued.add_metric([lane.name], lane.taken)
+        yield queued
+
+        collections = sorted(self._db.collections(), key=lambda info: -info.count)
+        rows = GaugeMetricFamily("bitnear_collection_rows", "Rows stored.", labels=["collection"])
+        for info in collections[:MOST_COLLECTIONS]:
+            rows.add_metric([info.name], info.count)
+        if others := collections[MOST_COLLECTIONS:]:
+            rows.add_metric([_OTHERS], sum(info.count for info in others))
+        yield rows
+
+        backlog = sum(self._db[info.name].health().merge_backlog for info in collections)
+        yield GaugeMetricFamily("bitnear_merge_backlog", "Segments that wait for a merge.", backlog)

@@ -1,0 +1,11 @@
+"""One router a file, in the order of the docs. `bitnear_server.routing` shows how to write one."""
+
+from bitnear_server.routes import collections, files, probes, search, vectors
+
+ROUTERS = (
+    search.router,
+    collections.router,
+    vectors.router,
+    files.router,
+    probes.router,
+)

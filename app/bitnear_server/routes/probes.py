@@ -1,0 +1,35 @@
+"""What orchestrators and monitors ask."""
+
+from typing import NamedTuple
+
+from prometheus_client import CONTENT_TYPE_LATEST
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+
+from bitnear_server.routing import Reader, Router
+
+router = Router(tags=["operations"])
+
+
+class Health(NamedTuple):
+    status: str
+
+
+@router.get("/healthz")
+async def health() -> Health:
+    """Succeeds whenever the process answers, even while it starts."""
+    return Health("alive")
+
+
+@router.get("/readyz")
+async def readiness(request: Request) -> Health:
+    """Gives 503 until the collections are open and the kernels compiled. After that, no search waits for either."""
+    request.scope["service"].check_ready()
+    return Health("ready")
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+async def metrics(call: Reader) -> Response:
+    """Request rates and latencies, search plans, queues and collections, for Prometheus."""
+    report = await call.read(call.service.metrics.report, call.db, call.service.lanes)
+    return Response(report, media_type=CONTENT_TYPE_LATEST)

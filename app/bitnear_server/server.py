@@ -1,0 +1,68 @@
+"""The service on a socket, from its first probe to its last reply."""
+
+import asyncio
+import socket
+from collections.abc import Callable
+
+import uvicorn
+
+from bitnear import Conflict
+from bitnear_server.app import create_app
+from bitnear_server.logs import log
+from bitnear_server.service import Service
+from bitnear_server.settings import Settings
+
+
+class Server(uvicorn.Server):
+    """Listens from when it is made. `run` serves until SIGTERM or SIGINT, or until `should_exit` is set."""
+
+    def __init__(self, settings: Settings, on_ready: Callable[["Server"], object]) -> None:
+        self.service = Service(settings)
+        config = uvicorn.Config(
+            create_app(self.service),
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=75,  # longer than clients and proxies keep idle connections, so that they close first
+            timeout_graceful_shutdown=settings.shutdown_seconds,
+        )
+        super().__init__(config)
+        self._on_ready = on_ready
+        self._socket = _listen(settings.host, settings.port)
+        host, port = self._socket.getsockname()[:2]
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+    async def serve(self, sockets: list[socket.socket] | None = None) -> None:
+        # The signal that ends uvicorn is raised again when its capture ends: this one makes that wait for the store.
+        with self.capture_signals():
+            starting = asyncio.create_task(self._start())
+            try:
+                await super().serve([self._socket])
+                await starting
+            finally:
+                await asyncio.to_thread(self.service.close)
+                log.info("stopped")
+
+    async def _start(self) -> None:
+        log.info("starting", extra={"fields": {"url": self.url, "data": str(self.service.settings.data)}})
+        try:
+            await asyncio.to_thread(self.service.prepare)
+        except Exception:
+            self.should_exit = True
+            raise
+        self.service.ready.set()
+        log.info("ready")
+        self._on_ready(self)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise Conflict(f"cannot listen on {host} at port {port}: {error.strerror}") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # a reply's head and body are two writes
+    return listener

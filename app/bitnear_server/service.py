@@ -1,0 +1,53 @@
+"""What all requests share, and its life from start to stop."""
+
+import asyncio
+import shutil
+from contextlib import suppress
+
+from bitnear import Database, Unavailable
+from bitnear_server.access import Gate
+from bitnear_server.demo import load_demo, require_demo
+from bitnear_server.metrics import Metrics
+from bitnear_server.settings import Settings
+from bitnear_server.workers import Lanes
+
+_PATIENCE = 60  # seconds for which an early request waits
+
+
+class Service:
+    """Made at once, so that probes are answered, and ready once `prepare` has run."""
+
+    db: Database
+
+    def __init__(self, settings: Settings) -> None:
+        if settings.demo:
+            require_demo()
+        self.settings = settings
+        self.gate = Gate(settings)
+        self.lanes = Lanes(settings.max_queue)
+        self.metrics = Metrics()
+        self.ready = asyncio.Event()
+
+    def prepare(self) -> None:
+        """Take the data folder, open its collections, and compile the kernels, or load them from their cache."""
+        self.settings.scratch.mkdir(parents=True, exist_ok=True)
+        self.db = Database(self.settings.data, limits=self.settings.limits)
+        shutil.rmtree(self.settings.scratch)  # what a crash left; only now is it ours to remove
+        self.settings.scratch.mkdir()
+        self.db.warm_up()
+        if self.settings.demo:
+            load_demo(self.db)
+
+    async def wait_until_ready(self) -> None:
+        with self.lanes.read.place(), suppress(TimeoutError):
+            await asyncio.wait_for(self.ready.wait(), _PATIENCE)
+        self.check_ready()
+
+    def check_ready(self) -> None:
+        if not self.ready.is_set():
+            raise Unavailable("the service is starting: it opens its collections and compiles its kernels")
+
+    def close(self) -> None:
+        self.lanes.close()
+        if hasattr(self, "db"):
+            self.db.close()

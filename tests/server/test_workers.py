@@ -1,0 +1,124 @@
+"""Queues, cancellation and streams, with stand-ins for slow work."""
+
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import httpx
+import pytest
+
+from bitnear import Collection, Unavailable
+from serving import PATIENCE, eventually, ok, refusal, running
+
+
+@contextmanager
+def hanging_up(http, request_line, body=b"", length=None):
+    """Send a request, and close the connection at the end of the block without reading the reply."""
+    with socket.create_connection((http.base_url.host, http.base_url.port)) as connection:
+        head = f"{request_line} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length or len(body)}\r\n\r\n"
+        connection.sendall(head.encode() + body)
+        yield
+
+
+@pytest.mark.parametrize(
+    ("method", "route", "body"),
+    [
+        ("search", "search", b'{"vector": "ff", "k": 1000}'),
+        ("search_batch", "search/batch", b'{"vectors": []}'),
+    ],
+)
+def test_a_client_that_goes_away_stops_its_search(http, eight, monkeypatch, method, route, body):
+    begun, ended = threading.Event(), threading.Event()
+
+    def endless(*_, progress, **__):
+        begun.set()
+        try:
+            eventually(lambda: progress(0, 1))
+        finally:
+            ended.set()
+
+    monkeypatch.setattr(Collection, method, endless)
+    with hanging_up(http, f"POST {eight}/{route}", body):
+        assert begun.wait(PATIENCE)
+        assert not ended.is_set()
+    assert ended.wait(30)
+
+
+def test_half_an_upload_writes_nothing(http, eight):
+    scratch = http.service.settings.scratch
+    with hanging_up(http, f"POST {eight}/import?format=fps", b"01\tx\n", length=100):
+        eventually(lambda: list(scratch.iterdir()))
+    eventually(lambda: not list(scratch.iterdir()))
+    assert ok(http.get(eight))["count"] == 3
+
+
+def test_a_full_queue_refuses_and_holds_up_no_other(tmp_path, monkeypatch):
+    release = threading.Event()
+
+    def slow(*_):
+        release.wait(PATIENCE)
+        yield b"done"
+
+    monkeypatch.setattr(Collection, "export", slow)
+    with running(tmp_path, max_queue=6) as http, ThreadPoolExecutor(6) as clients:
+        ok(http.put("/collections/c", json={"bits": 8}))
+        jobs = [clients.submit(http.get, "/collections/c/export") for _ in range(6)]
+        try:
+            eventually(lambda: http.service.lanes.job.taken == 6)
+            refused = http.get("/collections/c/export")
+            assert "max_queue" in refusal(refused, 503, "unavailable")
+            assert refused.headers["retry-after"] == "1"
+
+            ok(http.post("/collections/c/vectors", json={"vectors": ["ff"]}))
+            assert len(ok(http.post("/collections/c/search", json={"vector": "ff", "max_distance": 1}))["hits"]) == 1
+            assert len(ok(http.post("/collections/c/search/batch", json={"vectors": ["ff"]}))["results"]) == 1
+        finally:
+            release.set()
+        assert [job.result().content for job in jobs] == [b"done"] * 6
+
+
+def failing_after(size, error):
+    def export(*_):
+        yield b"x" * size
+        raise error
+
+    return export
+
+
+def test_a_stream_that_fails_early_is_a_problem_document(http, eight, monkeypatch):
+    monkeypatch.setattr(Collection, "export", failing_after(10, Unavailable("not now")))
+    assert refusal(http.get(f"{eight}/export"), 503) == "not now"
+
+
+@pytest.mark.parametrize("error", [Unavailable("not now"), RuntimeError("our fault")])
+def test_a_stream_that_fails_midway_is_not_taken_for_complete(http, eight, monkeypatch, error):
+    monkeypatch.setattr(Collection, "export", failing_after(10**6, error))
+    with pytest.raises(httpx.RemoteProtocolError, match="incomplete"):
+        http.get(f"{eight}/export")
+
+
+@pytest.mark.parametrize("pieces", [[], ["ü,", "b\n"] * 50_000], ids=["empty", "long"])
+def test_a_stream_arrives_whole(http, eight, monkeypatch, pieces):
+    monkeypatch.setattr(Collection, "export", lambda *_: iter(pieces))
+    assert http.get(f"{eight}/export").raise_for_status().content.decode() == "".join(pieces)
+
+
+@pytest.mark.parametrize("leaves", [True, False], ids=["leaves", "stalls"])
+def test_a_stream_is_closed_when_its_client_stops_reading(http, eight, monkeypatch, leaves):
+    threads = []
+
+    def endless(*_):
+        try:
+            threads.append(threading.current_thread())
+            while True:
+                yield bytes(2**20)
+        finally:
+            threads.append(threading.current_thread())
+
+    monkeypatch.setattr(Collection, "export", endless)
+    monkeypatch.setattr("bitnear_server.calls._STALL_SECONDS", PATIENCE if leaves else 0.1)
+    with hanging_up(http, f"GET {eight}/export"):
+        eventually(lambda: len(threads) == (1 if leaves else 2))
+    eventually(lambda: len(threads) == 2)
+    assert threads[0] is threads[1]
