@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: run test lint
+.PHONY: run test lint check-deploy
 
 run: $(VENV)/.has-sklearn
 	$(BIN)/bitnear serve --demo
@@ -14,6 +14,10 @@ lint: $(VENV)/.has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+check-deploy: $(VENV)/.has-lint
+	$(BIN)/check-jsonschema --builtin-schema vendor.compose-spec deploy/compose.yaml
+	$(BIN)/kubernetes-validate --strict deploy/kubernetes/*.yaml
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
