@@ -17,5 +17,5 @@ def small_segments(monkeypatch):
     monkeypatch.setattr(merge_policy, "_FREE_EDITS", 3)
     monkeypatch.setattr(segment, "SAVED_BYTES", 500)
     monkeypatch.setattr(segment, "MAX_BYTES", 4000)
-    monkeypatch.setattr("bitnear.store.table._READ_ROWS", 16)
+    monkeypatch.setattr("bitnear.store.table.READ_ROWS", 16)
     monkeypatch.setattr("bitnear.store.view._FEW_KEYS", 5)

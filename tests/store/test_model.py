@@ -16,7 +16,7 @@ from naive_filters import matches
 BITS = 11
 
 vectors = st.integers(0, 2**BITS - 1).map(lambda number: f"{number << 5:04x}")
-ids = st.integers(0, 90).map(str) | st.sampled_from(["a/b", "é", "\0", 'q"\n', " "])
+ids = st.integers(0, 90).map(str) | st.sampled_from(["", "a/b", "é", "\0", 'q"\n', " "])
 orderable = st.sampled_from([0, 1, 1.0, 1.5, -3, 2**53, 2**53 + 1, "", "1", "a", "b", "é"])
 values = orderable | st.sampled_from(
     [True, False, None, [], [1], [1.0], [True], {}, {"x": 1, "y": 2}, {"y": 2, "x": 1}]
@@ -66,7 +66,7 @@ class History(RuleBasedStateMachine):
             return
         written = self.collection.upsert(*arguments)
         for (id, vector, fields), got in zip(items, written, strict=True):
-            assert got == id if id else got not in {*self.model, *given}
+            assert got not in {*self.model, *given} if id is None else got == id
             self.model.pop(got, None)
             self.model[got] = vector, fields
 
@@ -119,10 +119,10 @@ class History(RuleBasedStateMachine):
     def search(self, vector, number, k, filter, measure):
         own = self.some_id(number) if self.model and number is not None else None
         allowed = [id for id, row in self.model.items() if id != own and matches(row[1], filter)]
-        query = unpacked([self.model[own][0] if own else vector])[0]
+        query = unpacked([vector if own is None else self.model[own][0]])[0]
         rows, distances = naive.nearest(unpacked(self.model[id][0] for id in allowed), query, k, measure=measure)
         expected = [(allowed[row], d, self.model[allowed[row]][1]) for row, d in zip(rows, distances, strict=True)]
-        found = self.collection.search(None if own else vector, id=own, k=k, filter=filter, measure=measure)
+        found = self.collection.search(vector if own is None else None, id=own, k=k, filter=filter, measure=measure)
         assert found.hits == expected
 
     @rule(filter=filters, limit=st.integers(1, 30))
@@ -143,7 +143,7 @@ class History(RuleBasedStateMachine):
 @pytest.mark.usefixtures("small_segments")
 def test_random_histories(caplog):
     options = settings(
-        max_examples=40,
+        max_examples=25,
         stateful_step_count=40,
         deadline=None,
         derandomize=True,

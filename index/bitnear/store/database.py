@@ -73,7 +73,7 @@ class Database:
         for name in self.names():
             try:
                 found.append(self[name].info())
-            except (Conflict, NotFound, Unavailable) as error:
+            except BitnearError as error:
                 log.warning("%s", error)
         return found
 
@@ -159,11 +159,11 @@ class Database:
                     write.insert(entries)
         return source.result
 
-    def restore(self, name: str, path: str | PathLike[str]) -> Collection:
+    def restore(self, name: str, path: str | PathLike[str], progress: Progress | None = None) -> Collection:
         """Make or replace a collection from a snapshot. Searches of the old one go on until the new one is whole."""
         with self._holding(name), open_snapshot(Path(path)) as snapshot:
             with self._staged(name, snapshot.settings) as write:
-                for entries in snapshot.entries(self.limits):
+                for entries in snapshot.entries(self.limits, progress):
                     self._check_open()
                     write.insert(entries)
                 write.next_key = max(write.next_key, snapshot.next_key)  # or new rows would get deleted ones' ids
@@ -207,7 +207,7 @@ class Database:
 
     def _open(self, name: str) -> Collection:
         """A collection that users hold already goes on with the new storage."""
-        storage = Storage(self._folder.of(name), name, self.limits)
+        storage = Storage(self._folder, name, self.limits)
         collection = self._collections[name] = self._collections.get(name) or Collection(storage)
         collection._current = storage
         return collection
@@ -225,7 +225,7 @@ class Database:
                 raise Conflict(f"collection {other!r} exists, and some disks cannot tell {name!r} from it")
         with self._folder.staging() as staged:
             Table.create(staged / FILE_NAME, settings)
-            with closing(Storage(staged, name, self.limits, staged=True)) as storage, storage.write() as write:
+            with closing(Storage(self._folder, name, self.limits, staged)) as storage, storage.write() as write:
                 yield write
             if old := self._collections.get(name):
                 old._current.close()

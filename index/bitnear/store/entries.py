@@ -15,7 +15,7 @@ from bitnear.formats import Batch
 from bitnear.packing import Packed
 from bitnear.store.limits import Limits
 
-NO_METADATA = b"{}"
+NO_METADATA = "{}"
 MAX_NESTING = 64  # a reply wraps metadata in a few more levels, and must stay within what JSON libraries take
 
 
@@ -24,7 +24,7 @@ class Entries(NamedTuple):
 
     vectors: Packed
     ids: list[str | None] | None
-    metadata: list[bytes] | None
+    metadata: list[str] | None
     places: Sequence[int]
     place: str
     """How an error names a row, given its number from `places`: "line {}", say."""
@@ -57,18 +57,18 @@ def as_list(name: str, values: object) -> list[Any]:
 
 
 def parse_id(value: object, name: str = "id") -> str:
-    """Any text but the empty one; an integer stands for its decimal string."""
-    if isinstance(value, str) and value:
+    """Any text; an integer stands for its decimal string."""
+    if isinstance(value, str):
         try:
             return value.encode().decode()
         except UnicodeEncodeError:
             raise InvalidInput(f"{name} is not valid Unicode: it holds a lone surrogate") from None
     if isinstance(value, Integral) and not isinstance(value, bool):
         return str(int(value))
-    raise InvalidInput(f"{name} must be a string that is not empty, or an integer, not {reprlib.repr(value)}")
+    raise InvalidInput(f"{name} must be a string or an integer, not {reprlib.repr(value)}")
 
 
-def encode_metadata(value: object, limits: Limits) -> bytes:
+def encode_metadata(value: object, limits: Limits) -> str:
     if value is None:
         return NO_METADATA
     if not isinstance(value, dict):
@@ -76,13 +76,13 @@ def encode_metadata(value: object, limits: Limits) -> bytes:
     text = encode_json("metadata", value)
     if len(text) > limits.max_metadata_bytes:
         limits.check("max_metadata_bytes", len(text), "the size of metadata")
-    return text
+    return text.decode()
 
 
 def encode_json(name: str, value: object) -> bytes:
     """A value as one line of JSON, if that says all of it."""
     try:
-        text = orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
+        text = orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_PASSTHROUGH_DATACLASS)
     except TypeError as error:
         cause = "a string holds a lone surrogate" if "surrogates" in str(error) else error
         raise InvalidInput(f"{name} cannot be stored as JSON: {cause}") from None
@@ -107,7 +107,8 @@ def _inspect(name: str, value: object, depth: int) -> None:
 def _ids(values: Sequence[object], places: Sequence[int], place: str) -> list[str | None]:
     ids: list[Any] = list(values)
     with suppress(UnicodeEncodeError):
-        if set(map(type, ids)) == {str} and all(ids) and "".join(ids).encode():
+        if set(map(type, ids)) == {str}:
+            "".join(ids).encode()
             return ids
     return [
         None if value is None else parse_id(value, f"{place.format(number)}: id")

@@ -18,8 +18,8 @@ Line = bytes | memoryview
 _PARSE_ROWS = 1024  # the parser holds the GIL
 
 
-def format_record(id: str, metadata: bytes) -> bytes:
-    return b"%b,%b,\n" % (orjson.dumps(id), metadata)
+def format_record(id: str, metadata: str) -> bytes:
+    return b"%b,%b,\n" % (orjson.dumps(id), metadata.encode())
 
 
 def parse_records(lines: Iterable[Line]) -> tuple[list[str], list[Metadata]]:
@@ -42,7 +42,7 @@ class Records:
 
     def lines(self, rows: Rows) -> list[Line]:
         text, spans = self.text, zip(self._starts[rows].tolist(), self._starts[rows + 1].tolist(), strict=True)
-        return [text[start:end] for start, end in spans]
+        return [text[start:end].tobytes() for start, end in spans]  # thousands of views would keep the collector busy
 
     def metadata(self) -> Iterator[list[Metadata]]:
         """That of every row, in order and in pieces."""

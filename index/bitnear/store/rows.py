@@ -25,11 +25,10 @@ class RowMethods(CollectionBase):
     ) -> list[str]:
         """Write rows and return their ids. An existing id is replaced; a row without one gets a new one."""
         with self._storage.write() as write:
-            rows, first = write.view.decode(vectors), write.next_key
+            rows = write.view.decode(vectors)
             given = None if ids is None else as_list("ids", ids)
             fields = None if metadata is None else as_list("metadata", metadata)
-            write.insert(prepare(Batch(rows, given, fields, range(len(rows))), "items[{}]", write.view.limits))
-        return write.result.ids(np.arange(first, first + len(rows)))
+            return write.insert(prepare(Batch(rows, given, fields, range(len(rows))), "items[{}]", write.view.limits))
 
     def get(self, id: str | int) -> Record:
         view = self.view()

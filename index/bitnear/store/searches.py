@@ -115,6 +115,9 @@ def _matches(
         k = DEFAULT_K if radius is None else None
     elif type(k) is not int or not 0 < k <= view.limits.max_k:
         view.limits.check("max_k", k := whole_number("k", k, 1), "k")
-    return view.corpus(filter, leave_out).search(
+    corpus = view.corpus(filter, leave_out)
+    if k and radius is None and k * len(queries) > view.limits.max_hits:
+        view.limits.check("max_hits", min(k, len(corpus)) * len(queries), "the number of hits")
+    return corpus.search(
         queries, parsed, k=k, radius=radius, strategy=strategy, threads=threads, max_hits=max_hits, progress=progress
     )

@@ -22,7 +22,7 @@ from bitnear.search.results import Rows
 from bitnear.search.tiles import LAYOUT, Tiles
 from bitnear.store.columns import Columns, Slots
 from bitnear.store.records import Records, line_starts
-from bitnear.store.table import Chunk
+from bitnear.store.table import READ_ROWS, Chunk, Table
 
 SUFFIX = ".segment"
 MAX_BYTES = 384 << 20
@@ -75,10 +75,10 @@ class Segment:
         return [entry - least for entry in self._hashes[start:end].tolist()]
 
 
-def build_segments(chunks: Iterable[Chunk], bits: int, revision: int, folder: Path) -> Iterator[Segment]:
-    """As few segments as hold the rows. Memory is bounded by one of them."""
-    chunks = iter(chunks)
-    while arrays := _gather(chunks, bits):
+def build_segments(table: Table, keys: range, bits: int, revision: int, folder: Path) -> Iterator[Segment]:
+    """As few segments as hold the rows with these keys. Memory is bounded by one of them."""
+    chunks = table.read(keys.start, keys.stop, bits)
+    while arrays := _gather(chunks, bits, len(keys)):
         segment = Segment(arrays, revision)
         if segment.size >= SAVED_BYTES:
             segment = _saved(arrays, revision, folder) or segment
@@ -106,15 +106,16 @@ def _size(rows: int, bits: int, text: int) -> int:
     return rows * (byte_length(bits) + _ROW_OVERHEAD) + text
 
 
-def _gather(chunks: Iterator[Chunk], bits: int) -> Arrays | None:
+def _gather(chunks: Iterator[Chunk], bits: int, most: int) -> Arrays | None:
     """Take chunks until a segment is full."""
     keys, hashes, starts = [], [], [np.zeros(1, np.int64)]
-    vectors, text, count = bytearray(), bytearray(), 0
+    vectors = np.empty((min(most, MAX_BYTES // _size(1, bits, 0) + READ_ROWS), byte_length(bits)), np.uint8)
+    text, count = bytearray(), 0
     for chunk in chunks:
         keys.append(chunk.keys)
         hashes.append(np.fromiter(map(zlib.crc32, chunk.ids), np.uint64, len(chunk.keys)))
         starts.append(line_starts(np.frombuffer(chunk.records, np.uint8))[1:] + len(text))
-        vectors += chunk.vectors.data
+        vectors[count : count + len(chunk.keys)] = chunk.vectors
         text += chunk.records
         count += len(chunk.keys)
         if _size(count, bits, len(text)) >= MAX_BYTES:
@@ -122,7 +123,7 @@ def _gather(chunks: Iterator[Chunk], bits: int) -> Arrays | None:
     if not count:
         return None
     all_keys = np.concatenate(keys)
-    tiles = build_tiles(np.frombuffer(vectors, np.uint8).reshape(count, -1), bits, all_keys)
+    tiles = build_tiles(vectors[:count], bits, all_keys)
     return Arrays(
         tiles=tiles.memory,
         keys=all_keys,

@@ -17,6 +17,7 @@ from bitnear.store.entries import Entries, prepare
 from bitnear.store.limits import Limits
 from bitnear.store.records import parse_records
 from bitnear.store.table import NO_END, Table
+from bitnear.work import Progress
 
 _MARK = b"bitnear snapshot"
 _SEAL_BYTES = len(_MARK) + hashlib.sha256().digest_size
@@ -46,11 +47,19 @@ class Snapshot:
                     raise ValueError("its checksum is missing or wrong, so it was cut short or changed")
             settings, clock = table.state()
             self.settings = settings.changed()
-            self.next_key = int(clock.next_key)
+            self.next_key, self._count = int(clock.next_key), table.count()
             if not 0 <= self.next_key < 10**17 or not isinstance(settings.fingerprint, str | None):
                 raise ValueError("its settings are damaged")
 
-    def entries(self, limits: Limits) -> Iterator[Entries]:
+    def entries(self, limits: Limits, progress: Progress | None) -> Iterator[Entries]:
+        done = 0
+        for entries in self._read(limits):
+            yield entries
+            done += len(entries.vectors)
+            if progress:
+                progress(done, self._count)
+
+    def _read(self, limits: Limits) -> Iterator[Entries]:
         with _refusing():
             for chunk in self._table.read(0, NO_END, self.settings.bits):
                 check_padding(chunk.vectors, self.settings.bits, "a vector")

@@ -7,13 +7,17 @@ transaction, and publishes that view once the commit is on the disk. Merges buil
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import partial
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
 
 from bitnear.errors import BitnearError, StorageFull, Unavailable
+from bitnear.search.pool import spread
 from bitnear.search.results import Rows
 from bitnear.store.disk import disk_errors
+from bitnear.store.folder import Folder
 from bitnear.store.layer import Layer
 from bitnear.store.limits import Limits
 from bitnear.store.merge_policy import due_merges, is_sparse, without_tail
@@ -26,11 +30,12 @@ _WRITERS_TURN = 0.001  # seconds between two steps of a repack; Python's locks a
 
 
 class Storage:
-    """A `staged` folder is one that is thrown away if a write fails, so it needs neither a journal nor merges."""
+    """A `staged` folder is thrown away if a write fails, so it needs neither a journal nor merges."""
 
-    def __init__(self, folder: Path, name: str, limits: Limits, *, staged: bool = False) -> None:
-        self.path = folder / FILE_NAME
-        self._folder, self._staged, self._subject = folder, staged, f"collection {name!r}"
+    def __init__(self, home: Folder, name: str, limits: Limits, staged: Path | None = None) -> None:
+        self._home = home  # its lock must last as long as anyone can write, even if the database is forgotten
+        self._folder, self._staged, self._subject = staged or home.of(name), bool(staged), f"collection {name!r}"
+        self.path = self._folder / FILE_NAME
         self._writing, self._merging = threading.Lock(), threading.Lock()
         self._closing = threading.Event()
         self._merger: threading.Thread | None = None
@@ -54,7 +59,7 @@ class Storage:
             write = Write(self._table, self.view)
             with self._commit() as commit:
                 yield write
-                commit.view = write.result = self._view_after(write, commit.built)
+                commit.view = self._view_after(write, commit.built)
             self._start_merges()
 
     def check_open(self) -> None:
@@ -65,6 +70,7 @@ class Storage:
     def compact(self) -> None:
         """Merge all layers into as few as can be."""
         with self._merging, disk_errors(self._subject):
+            self.check_open()
             layers = without_tail(self.view.layers)
             if len(layers) > 1 or any(layer.deleted or layer.edits.lines for layer in layers):
                 self._merge(layers, repack=any(layer.deleted for layer in layers))
@@ -82,19 +88,21 @@ class Storage:
     def _load(self) -> None:
         """Map the segment files that are sound, and build whatever rows they lack."""
         listed = [File(*row) for row in self._table.files()]
-        sound = [segment for file in listed if (segment := load_segment(self._folder, file))]
+        sound = [segment for segment in spread(partial(load_segment, self._folder), listed, None) if segment]
         if len(sound) < len(listed):
             log.warning("Rebuilding %d of the segments of %s", len(listed) - len(sound), self._subject)
         believed = {segment.file.name for segment in sound if segment.file}
         remove_files(self._folder, {path.name for path in self._folder.glob(f"*{SUFFIX}")} - believed)
 
-        layers: list[Layer] = []
-        clock, covered = self.view.clock, 0
-        for segment in sorted(sound, key=lambda segment: segment.first):
-            layers += map(Layer, self._build(self._table, covered, segment.first, clock.revision))
-            layers.append(self._catch_up(segment, self._table.keys(segment.first, segment.end)))
-            covered = segment.end
-        layers += map(Layer, self._build(self._table, covered, clock.next_key, clock.revision))
+        clock, segments = self.view.clock, sorted(sound, key=attrgetter("first"))
+        gaps = zip([0, *(s.end for s in segments)], [*(s.first for s in segments), clock.next_key], strict=True)
+        segments += [new for first, end in gaps for new in self._build(self._table, first, end, clock.revision)]
+        # Segments hold every row, so if the counts agree none was deleted, and the table need not be read.
+        whole = sum(map(len, segments)) == self._table.count()
+        layers = [
+            self._catch_up(segment, None if whole else self._table.keys(segment.first, segment.end))
+            for segment in sorted(segments, key=attrgetter("first"))
+        ]
         self.view = self._view_of(layers)
         if _files(layers) != listed:
             with suppress(StorageFull), disk_errors(self._subject), self._table.transaction():
@@ -119,16 +127,16 @@ class Storage:
     def _build(self, table: Table, first: int, end: int, revision: int) -> Iterator[Segment]:
         """Segments of a range of keys. Large ones come with the columns that filters have been using."""
         bits = self.view.settings.bits
-        for segment in build_segments(table.read(first, end, bits), bits, revision, self._folder):
+        for segment in build_segments(table, range(first, end), bits, revision, self._folder):
             if segment.file:
                 for field in {field for layer in self.view.layers for field in layer.segment.columns.fields}:
                     segment.columns.get(field)
             yield segment
 
-    def _catch_up(self, segment: Segment, live: Rows) -> Layer:
-        """A segment with what has happened since it was built, given the keys that are live now."""
-        gone = segment.keys[~np.isin(segment.keys, live, assume_unique=True)]
-        return Layer(segment).without(gone).edited(self._table.edits(segment.first, segment.end, segment.revision))
+    def _catch_up(self, segment: Segment, live: Rows | None) -> Layer:
+        """A segment with what has happened since it was built, given the keys that are live now; None if all are."""
+        layer = Layer(segment).edited(self._table.edits(segment.first, segment.end, segment.revision))
+        return layer if live is None else layer.without(np.setdiff1d(segment.keys, live, assume_unique=True))
 
     @contextmanager
     def _exclusive(self) -> Iterator[None]:
@@ -185,6 +193,8 @@ class Storage:
     def _merge(self, run: Sequence[Layer], *, repack: bool) -> None:
         """Rebuild consecutive layers. Meanwhile their rows can only be deleted or edited, and both are caught up."""
         first, end = run[0].segment.first, run[-1].segment.end
+        if repack and not self._repack(first, end):
+            return
         revision = self.view.clock.revision
         with closing(Table(self.path, "mode=ro")) as reader:
             built = list(self._build(reader, first, end, revision))
@@ -195,12 +205,18 @@ class Storage:
             live = _live_keys(layers[start : start + len(run)])
             merged = [self._catch_up(segment, live) for segment in built]
             commit.view = self._view_of([*layers[:start], *merged, *layers[start + len(run) :]])
-        while repack and first < end and not self._closing.wait(_WRITERS_TURN):
+
+    def _repack(self, first: int, end: int) -> bool:
+        """Give back the space that deleted rows left in the table, in short steps. False if closing cut it short."""
+        while first < end:
+            if self._closing.wait(_WRITERS_TURN):
+                return False
             with self._writing:
                 with self._table.transaction():
                     first = self._table.repack(first, end)
-                if first == end:
+                if first >= end:
                     self._table.trim_log()
+        return True
 
 
 class _Commit:

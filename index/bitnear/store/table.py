@@ -7,6 +7,7 @@ hundreds to a statement, and come out aggregated into one.
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,13 +23,13 @@ FORMAT = 1
 APPLICATION_ID = int.from_bytes(b"bitn")
 FILE_NAME = "rows.sqlite"
 STATEMENT_ROWS = 256
+READ_ROWS = 1024
 NO_END = 2**63 - 1
 
-_READ_ROWS = 1024
 _LOG_BYTES = 32 << 20
 
 _SCHEMA = f"""
-PRAGMA page_size = 8192;
+PRAGMA page_size = 16384;
 PRAGMA auto_vacuum = FULL;
 BEGIN;
 PRAGMA application_id = {APPLICATION_ID};
@@ -60,7 +61,8 @@ _RECORD = "json_quote(id) || ',' || metadata || ',' || char(10)"  # see records.
 _READ = f"""
 SELECT json_group_array(key), CAST(group_concat(vector, '') AS BLOB), CAST(group_concat(id, x'ff') AS BLOB),
        CAST(group_concat({_RECORD}, '') AS BLOB)
-FROM (SELECT key, id, vector, metadata FROM rows WHERE key >= ? AND key < ? ORDER BY key LIMIT ?)
+FROM rows NOT INDEXED WHERE key >= :first AND key < min(
+    :end, coalesce((SELECT key FROM rows WHERE key >= :first ORDER BY key LIMIT 1 OFFSET :count), :end))
 """
 
 
@@ -167,13 +169,11 @@ class Table:
         self._connection.execute("DELETE FROM segments")
         self._connection.executemany("INSERT INTO segments VALUES (?, ?)", files)
 
-    def insert(self, keys: Sequence[int], ids: Sequence[str], vectors: Packed, metadata: Sequence[bytes]) -> int:
+    def insert(self, keys: Sequence[int], ids: Sequence[str], vectors: Packed, metadata: Sequence[str]) -> int:
         """Add up to STATEMENT_ROWS rows, leaving out those whose id is taken, and count the added."""
-        values: list[Any] = [None] * (4 * len(keys))
-        values[0::4], values[1::4], values[3::4] = keys, ids, metadata
-        values[2::4] = vectors.view(f"V{vectors.shape[1]}").ravel().tolist()
-        rows = ",".join(["(?,?,NULL,?,CAST(? AS TEXT))"] * len(keys))
-        return self._connection.execute(f"INSERT OR IGNORE INTO rows VALUES {rows}", values).rowcount
+        values: list[Any] = [vectors.data] * (1 + 3 * len(keys))
+        values[1::3], values[2::3], values[3::3] = keys, ids, metadata
+        return self._connection.execute(_insertion(*vectors.shape), values).rowcount
 
     def keys_of(self, ids: Sequence[str]) -> dict[str, int]:
         """The key of each of the ids that exists."""
@@ -185,17 +185,15 @@ class Table:
         return found
 
     def delete(self, keys: Rows) -> None:
-        for start in range(0, len(keys), _READ_ROWS):
-            some = orjson.dumps(keys[start : start + _READ_ROWS].tolist()).decode()
+        for start in range(0, len(keys), READ_ROWS):
+            some = orjson.dumps(keys[start : start + READ_ROWS].tolist()).decode()
             self._connection.execute("DELETE FROM rows WHERE key IN (SELECT value FROM json_each(?))", (some,))
 
     def rename(self, key: int, id: str) -> None:
         self._connection.execute("UPDATE rows SET id = ? WHERE key = ?", (id, key))
 
-    def edit(self, key: int, metadata: bytes, revision: int) -> None:
-        self._connection.execute(
-            "UPDATE rows SET metadata = ?, edited = ? WHERE key = ?", (metadata.decode(), revision, key)
-        )
+    def edit(self, key: int, metadata: str, revision: int) -> None:
+        self._connection.execute("UPDATE rows SET metadata = ?, edited = ? WHERE key = ?", (metadata, revision, key))
 
     def edits(self, first: int, end: int, revision: int) -> dict[int, bytes]:
         """The records, by key, of the rows in a range whose metadata has changed since a revision."""
@@ -204,16 +202,21 @@ class Table:
         )
         return dict(self._connection.execute(query, (revision, first, end - 1)))
 
+    def count(self) -> int:
+        return int(self._one("SELECT count(*) FROM rows"))
+
     def keys(self, first: int, end: int) -> Rows:
         text = self._one("SELECT group_concat(key) FROM rows WHERE key >= ? AND key < ?", first, end)
         return np.fromstring(text or "", np.int64, sep=",")
 
     def read(self, first: int, end: int, bits: int) -> Iterator[Chunk]:
         """The rows of a range of keys, in order. No read stays open between chunks."""
-        count = _READ_ROWS
+        count = READ_ROWS
         while first < end:
             try:
-                [(keys, vectors, ids, records)] = self._connection.execute(_READ, (first, end, count))
+                [(keys, vectors, ids, records)] = self._connection.execute(
+                    _READ, {"first": first, "end": end, "count": count}
+                )
             except sqlite3.DataError:  # their metadata together passes SQLite's longest string
                 if not (count := count // 16):
                     raise
@@ -244,3 +247,11 @@ class Table:
 
     def _one(self, query: str, *parameters: object) -> Any:
         return self._connection.execute(query, parameters).fetchall()[0][0]
+
+
+@lru_cache
+def _insertion(rows: int, width: int) -> str:
+    """The vectors come as one blob, since Python binds blobs far more slowly than text."""
+    values = ",".join(f"(?,?,?,{1 + row * width})" for row in range(rows))
+    columns = f"column1, column2, NULL, substr(?, column4, {width}), column3"
+    return f"INSERT OR IGNORE INTO rows SELECT {columns} FROM (VALUES {values})"

@@ -1,0 +1,193 @@
+"""Collections: importing, reopening, filtering, and searching while the data changes."""
+
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from itertools import cycle
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+
+import bitnear
+from benchmarks.datasets import Data, Vectors
+from benchmarks.harness import Row, costs, duration, in_turns, takes, timed
+from bitnear.formats import Batch, Header, write_file
+from bitnear.store import segment
+
+SET = "morgan2048"
+QUERIES = 200
+SINGLE_WRITES = 10_000
+PAUSE = 0.002  # between searches: back to back, the quick ones would crowd the stalled ones out of the median
+
+# Each runs in a new process, and prints its seconds and its peak of memory that is not mapped from a file.
+CHILD = """
+import sys, threading, time
+start, peak = time.perf_counter(), 0
+import bitnear
+def watch():
+    global peak
+    while True:
+        peak = max(peak, int(open("/proc/self/status").read().split("RssAnon:")[1].split()[0]))
+        time.sleep(0.02)
+if sys.platform == "linux":
+    threading.Thread(target=watch, daemon=True).start()
+with bitnear.Database(sys.argv[1]) as db:
+    {}
+    print(time.perf_counter() - start, peak << 10)
+"""
+IMPORT = "db.warm_up(); start = time.perf_counter(); db.import_file('c', sys.argv[2])"
+REOPEN = "db['c'].search({'ones': [1, 2, 3]})"
+
+
+def million(data: Data) -> Iterator[Row]:
+    """Collections of a million fingerprints."""
+    yield from _table(data, 1_000_000)
+
+
+def ten_million(data: Data) -> Iterator[Row]:
+    """Collections of ten million fingerprints."""
+    yield from _table(data, 10_000_000)
+
+
+TABLES = [million, ten_million]
+
+
+def _table(data: Data, rows: int) -> Iterator[Row]:
+    vectors = data.load(SET, rows)
+    label = f"{len(vectors.rows):,} rows of {data.label(SET)}"
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        for format in ("fps", "npy"):
+            yield from importing(vectors, folder, format, label)
+        yield takes(f"reopen {label} and search, in a new process", _child(REOPEN, folder / "npy")[0], 2 * rows / 1e6)
+        with bitnear.Database(folder / "data") as db:
+            db.warm_up()
+            collection = labelled(db, vectors)
+            yield from filtering(collection, vectors)
+            yield from searching_while_importing(db, collection, vectors, folder)
+            yield from changing(collection, vectors, max(int(SINGLE_WRITES * data.scale), QUERIES))
+
+
+def importing(vectors: Vectors, folder: Path, format: str, label: str) -> Iterator[Row]:
+    path = _write(folder / f"rows.{format}", vectors, len(vectors.rows))
+    seconds, peak = _child(IMPORT, folder / format, path)
+    rate, most = len(vectors.rows) / seconds, 4 * segment.MAX_BYTES
+    yield Row(f"import {label}, {format}", duration(seconds), "", f"{rate:,.0f} rows/s", "≥ 100,000", rate >= 100_000)
+    if peak:
+        yield Row("its peak memory", f"{peak >> 20:,} MB", target=f"≤ 4 segments, {most >> 20:,} MB", met=peak <= most)
+    path.unlink()
+
+
+def labelled(db: bitnear.Database, vectors: Vectors) -> bitnear.Collection:
+    """The rows, numbered, with a field of 100 values and one of a value each."""
+    collection, rng = db.create("labelled", vectors.bits), np.random.default_rng(0)
+    for start in range(0, len(vectors.rows), 1_000_000):
+        rows = vectors.rows[start : start + 1_000_000]
+        fields = zip(rng.integers(100, size=len(rows)).tolist(), rng.random(len(rows)).tolist(), strict=True)
+        collection.upsert(rows, metadata=[{"vendor": f"v{vendor}", "price": price} for vendor, price in fields])
+    _settle(collection)
+    return collection
+
+
+def filtering(collection: bitnear.Collection, vectors: Vectors) -> Iterator[Row]:
+    queries, rng = vectors.queries[:QUERIES], np.random.default_rng(1)
+    index = bitnear.Index(vectors.rows, vectors.bits)
+
+    def agree(found: bitnear.SearchResult, expected: bitnear.Neighbours) -> None:
+        assert [(int(hit.id), hit.distance) for hit in found.hits] == [
+            *zip(expected.rows[0], expected.distances[0], strict=True)
+        ]
+
+    for k in (10, 10_000):
+        ours, bare = in_turns(
+            [
+                lambda query, k=k: collection.search(query, k=k, threads=1),
+                lambda query, k=k: index.search(query, k=k, threads=1),
+            ],
+            queries[: 2000 // min(k, 100)],
+            agree,
+        )
+        yield Row(f"top {k:,} with ids and metadata", duration(ours), f"`Index`, {duration(bare)}")
+    for job, filter in {
+        "one of 100 values": lambda: {"vendor": f"v{rng.integers(100)}"},
+        "all but one of them": lambda: {"vendor": {"$ne": f"v{rng.integers(100)}"}},
+        "numbers below a bound": lambda: {"price": {"$lt": rng.random()}},
+    }.items():
+        ours, plain = in_turns(
+            [lambda query, filter=filter: collection.search(query, filter=filter(), threads=1), _searcher(collection)],
+            queries,
+        )
+        yield costs(f"filter with a new value: {job}", ours, "unfiltered", plain, 2)
+
+
+def searching_while_importing(
+    db: bitnear.Database, collection: bitnear.Collection, vectors: Vectors, folder: Path
+) -> Iterator[Row]:
+    search, queries, count = _searcher(collection), cycle(vectors.queries), min(len(vectors.rows), 1_000_000)
+
+    def paced() -> float:
+        time.sleep(PAUSE)
+        return timed(search, next(queries))[0]
+
+    for format in ("npy", "fps"):
+        path = _write(folder / f"more.{format}", vectors, count)
+        idle, busy = median(paced() for _ in range(QUERIES)), []
+        importer = threading.Thread(target=db.import_file, args=("more", path))
+        importer.start()
+        while importer.is_alive():
+            busy.append(paced())
+        assert len(db["more"]) == count
+        db.drop("more")
+        yield costs(f"median search during an import of {count:,} rows, {format}", median(busy), "idle", idle, 3)
+
+
+def changing(collection: bitnear.Collection, vectors: Vectors, writes: int) -> Iterator[Row]:
+    search, queries = _searcher(collection), vectors.queries[:QUERIES]
+    added = np.resize(vectors.queries[QUERIES:], (writes, vectors.rows.shape[1]))
+    idle = median(timed(search, query)[0] for query in queries)
+    seconds = [
+        (timed(collection.upsert, [row])[0], timed(search, query)[0]) for row, query in zip(added, cycle(queries))
+    ]
+    write, after = np.median(seconds, axis=0)
+    yield Row("one durable write", duration(write))
+    yield costs("write one, search one: the search", after, "idle", idle, 2)
+
+    rows = np.concatenate([vectors.rows, added])
+    gone = np.random.default_rng(2).random(len(rows)) < 0.1
+    collection.delete(np.flatnonzero(gone))
+    _settle(collection)
+    with tempfile.TemporaryDirectory() as temporary, bitnear.Database(temporary) as db:
+        fresh = db.create("fresh", vectors.bits)
+        fresh.upsert(rows[~gone], np.flatnonzero(~gone))
+
+        def agree(*answers: bitnear.SearchResult) -> None:
+            assert len({tuple(hit[:2] for hit in found.hits) for found in answers}) == 1
+
+        worn, new = in_turns([search, _searcher(fresh)], queries, agree)
+    yield costs(f"search after {writes:,} single writes and 10% deletes", worn, "a fresh collection", new, 1.5)
+
+
+def _searcher(collection: bitnear.Collection):
+    return lambda query: collection.search(query, threads=1)
+
+
+def _settle(collection: bitnear.Collection) -> None:
+    while collection.health().merge_backlog:
+        time.sleep(0.05)
+
+
+def _write(path: Path, vectors: Vectors, count: int) -> Path:
+    spans = (range(start, min(start + 10_000, count)) for start in range(0, count, 10_000))
+    batches = (Batch(vectors.rows[span.start : span.stop], [f"CHEMBL{i}" for i in span]) for span in spans)
+    with path.open("wb") as file:
+        file.writelines(write_file(path.suffix[1:], Header(vectors.bits), count, batches))
+    return path
+
+
+def _child(work: str, *paths: Path) -> tuple[float, int]:
+    seconds, peak = subprocess.check_output([sys.executable, "-c", CHILD.format(work), *paths], text=True).split()
+    return float(seconds), int(peak)
