@@ -20,6 +20,7 @@ from bitnear.formats.reader import Reader
 from bitnear.formats.source import Source
 from bitnear.formats.stamp import needs_stamp
 from bitnear.formats.table import read_table, write_table
+from bitnear.work import Progress
 
 PathLike = str | os.PathLike[str]
 
@@ -66,7 +67,7 @@ def read_file(
     path: PathLike,
     options: ReadOptions = ReadOptions(),  # noqa: B008 (frozen)
     expected: Header = Header(),  # noqa: B008
-    progress: Callable[[int, int], object] | None = None,
+    progress: Progress | None = None,
 ) -> Iterator[Reader]:
     """Open a file of vectors or molecules. One of another length or type than `expected` is refused.
 

@@ -7,13 +7,14 @@ import zlib
 from collections.abc import Callable, Iterator
 
 from bitnear.errors import InvalidInput, LimitExceeded
+from bitnear.work import Progress
 
 MAX_LINE = 1 << 24
 
 
 class Source:
     def __init__(
-        self, file: io.BufferedReader, max_bytes: int | None, progress: Callable[[int, int], object] | None
+        self, file: io.BufferedReader, max_bytes: int | None, progress: Progress | None
     ) -> None:
         self._file = file
         self._content = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file

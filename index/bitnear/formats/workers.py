@@ -16,6 +16,7 @@ from typing import IO, TypeVar, cast
 
 from bitnear.errors import Unavailable
 from bitnear.formats.fingerprints import compute
+from bitnear.work import cpu_count
 
 Item = TypeVar("Item")
 Worker = subprocess.Popen[bytes]
@@ -36,7 +37,7 @@ def compute_all(
     with ExitStack() as stack:
         # A worker has one chunk at a time, so neither side can wait on a full pipe for the other.
         busy: deque[tuple[Worker, list[Item]]] = deque()
-        cores = os.cpu_count() or 1
+        cores = cpu_count()
         for chunk in chain([first], chunks):
             done: Iterable[tuple[Item, bytes | str]] = ()
             if len(busy) < cores:

@@ -1,0 +1,66 @@
+"""Results go to standard output; notes, errors and progress to standard error."""
+
+import sys
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain, islice
+
+from bitnear import Progress
+
+_BAR_DELAY_SECONDS = 0.5
+
+
+def say(message: str) -> None:
+    """One line, in which no text from a file or server can command the terminal."""
+    print("".join(char if char.isprintable() else repr(char)[1:-1] for char in message), file=sys.stderr)
+
+
+def report(notes: Iterable[str], skipped: Iterable[str]) -> None:
+    for note in notes:
+        say(f"note: {note}")
+    for fault in skipped:
+        say(f"skipped {fault}")
+
+
+def print_csv(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Work that fails before its first row prints nothing, not even the header."""
+    from bitnear.formats import csv_rows
+
+    remaining = iter(rows)
+    sys.stdout.writelines(csv_rows(columns, chain(list(islice(remaining, 1)), remaining)))
+    sys.stdout.flush()
+
+
+@contextmanager
+def progress_bar(title: str, *, printing: bool = False) -> Iterator[Progress]:
+    """A bar on a terminal, once the work has lasted a while. It pulses until the first report.
+
+    With `printing`, the work prints results meanwhile, so there is no bar if they go to the terminal too.
+    """
+    if not sys.stderr.isatty() or (printing and sys.stdout.isatty()):
+        yield lambda done, total: None
+        return
+    from rich import console, progress
+
+    bar = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeElapsedColumn(),
+        progress.TimeRemainingColumn(),
+        console=console.Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    )
+    task = bar.add_task(title, total=None)
+    delay = threading.Timer(_BAR_DELAY_SECONDS, bar.start)
+    delay.start()
+    try:
+        # Work goes on after its last report, as when a server has the whole file: a finished bar would stop its clock.
+        yield lambda done, total: bar.update(task, completed=min(done, 0.99 * total), total=total)
+    finally:
+        delay.cancel()
+        delay.join()
+        if bar.live.is_started:
+            bar.stop()
