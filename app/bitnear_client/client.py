@@ -68,7 +68,9 @@ class Client:
     def import_file(self, name: str, path: PathLike, *, progress: Progress | None = None, **options: Any) -> Imported:
         """Add all of a local file's rows, or none. The options are the library's; `progress` counts the bytes sent."""
         query = given(format=format_of(path)) | given(**options)
-        return build(Imported, self._connection.upload("POST", f"{collection_path(name)}/import", path, query, progress))
+        return build(
+            Imported, self._connection.upload("POST", f"{collection_path(name)}/import", path, query, progress)
+        )
 
     def restore(self, name: str, path: PathLike) -> RemoteCollection:
         """Make or replace a collection from a local snapshot."""

@@ -11,13 +11,24 @@ from typing import Any
 import httpx
 import orjson
 
-from bitnear import BitnearError, Conflict, InvalidInput, LimitExceeded, MissingExtra, NotFound, Progress, StorageFull, Unavailable
+from bitnear import (
+    BitnearError,
+    Conflict,
+    InvalidInput,
+    LimitExceeded,
+    MissingExtra,
+    NotFound,
+    Progress,
+    StorageFull,
+    Unavailable,
+)
 from bitnear_client.encoding import to_json
 
 PathLike = str | os.PathLike[str]
 
 _ERRORS: dict[str, type[BitnearError]] = {
-    kind.code: kind for kind in (Conflict, InvalidInput, LimitExceeded, MissingExtra, NotFound, StorageFull, Unavailable)
+    kind.code: kind
+    for kind in (Conflict, InvalidInput, LimitExceeded, MissingExtra, NotFound, StorageFull, Unavailable)
 } | {"body_too_large": LimitExceeded, "malformed_body": InvalidInput}
 _CHUNK = 1 << 20
 _CONNECT_SECONDS = 10
@@ -65,7 +76,9 @@ class Connection:
         except orjson.JSONDecodeError:
             raise BitnearError(f"{self.url} did not answer in JSON: is it a bitnear server?") from None
 
-    def upload(self, method: str, path: str, file: PathLike, query: Mapping[str, Any], progress: Progress | None) -> Any:
+    def upload(
+        self, method: str, path: str, file: PathLike, query: Mapping[str, Any], progress: Progress | None
+    ) -> Any:
         """Send a file as the body, in pieces; `progress` counts its bytes."""
         with Path(file).open("rb") as source:
             size = os.fstat(source.fileno()).st_size
@@ -100,7 +113,12 @@ class Connection:
         headers = self._headers if content is None else self._headers | {"Content-Type": media_type}
         try:
             request = httpx.Request(
-                method, self.url + path, params=query or None, content=content, headers=headers, extensions=self._extensions
+                method,
+                self.url + path,
+                params=query or None,
+                content=content,
+                headers=headers,
+                extensions=self._extensions,
             )
             response = self._http.send(request, stream=True)
             try:

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from rdkit import DataStructs
+from serving import environment, running
 
 from bitnear_server.cli import libraries
-from serving import environment, running
 
 ROWS = "id,vector,mass\na,f0,1\n=b,f8,2\nc,0f,3\n"
 COMMAND = [sys.executable, "-m", "bitnear_server"]
@@ -160,6 +160,8 @@ def test_long_work_shows_a_bar_on_a_terminal():
     )
     ours, theirs = pty.openpty()
     with open(ours, "rb", 0) as terminal, open(theirs, "wb") as stderr:
-        done = subprocess.run([sys.executable, "-c", code], stdout=subprocess.PIPE, stderr=stderr, env=os.environ | {"TERM": "xterm"})
+        done = subprocess.run(
+            [sys.executable, "-c", code], stdout=subprocess.PIPE, stderr=stderr, env=os.environ | {"TERM": "xterm"}
+        )
         shown = terminal.read(65_536).decode()
     assert (done.stdout, "Reading [x]" in shown, "25%" in shown) == (b"", True, True)

@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from serving import running
 
 from bitnear import Conflict, Database, Hit, Imported, Info, InvalidInput, NotFound, Plan, Record, SearchResult
 from bitnear_client import Client
-from serving import running
 
 BITS = np.random.default_rng(3).random((300, 64)) < 0.4
 AWKWARD_IDS = ["a/b", "..", ".", "", "delete", "a b+c", "%2F", "?x=1#y", "é☃", "a\n", "/", "//x/../y", "007", "\0"]
@@ -126,7 +126,9 @@ def test_results_are_the_librarys_types(db, name):
     found = collection.search("1111111111", min_similarity=0.7)
     assert (type(found), type(found.plan), type(found.hits[0])) == (SearchResult, Plan, Hit)
     assert found.hits == [Hit("a", 0.3, {"v": [1.5, None]})]
-    assert pairs(collection.search(id="a", measure="tversky", weights=(0, 1), filter={"v": {"$ne": 1}}).hits) == [("b", 0)]
+    assert pairs(collection.search(id="a", measure="tversky", weights=(0, 1), filter={"v": {"$ne": 1}}).hits) == [
+        ("b", 0)
+    ]
 
 
 def test_paging(db, name):

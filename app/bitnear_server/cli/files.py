@@ -16,7 +16,9 @@ Snapshot = Annotated[Path, typer.Argument(metavar="FILE", help="The snapshot.")]
 
 def import_file(
     name: options.Name,
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="npy, fps, csv, tsv, jsonl, smi or sdf; - for standard input.")],
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="npy, fps, csv, tsv, jsonl, smi or sdf; - for standard input.")
+    ],
     data: Data = None,
     url: Url = None,
     api_key: ApiKey = None,
@@ -36,8 +38,16 @@ def import_file(
     settings: dict[str, Any] = {"bits": bits, "bit_order": bit_order, "measure": measure, "beta": beta}
     with open_database(data, url, api_key, create=True) as db, progress_bar(f"Importing {file.name}") as progress:
         done = db.import_file(
-            name, path, **settings, format=format, id_column=id_column, vector_column=vector_column,
-            vector_form=vector_form, fingerprint=fingerprint, skip_invalid=skip_invalid, progress=progress,
+            name,
+            path,
+            **settings,
+            format=format,
+            id_column=id_column,
+            vector_column=vector_column,
+            vector_form=vector_form,
+            fingerprint=fingerprint,
+            skip_invalid=skip_invalid,
+            progress=progress,
         )
     report(done.notes, done.skipped)
     print(f"imported {_rows(done.imported)} into {name}" + (f", skipped {len(done.skipped):,}" if done.skipped else ""))
@@ -45,7 +55,9 @@ def import_file(
 
 def export_file(
     name: options.Name,
-    file: Annotated[Path, typer.Argument(metavar="[FILE]", help="npy, fps, csv, tsv or jsonl, perhaps .gz; - for standard output.")] = Path("-"),
+    file: Annotated[
+        Path, typer.Argument(metavar="[FILE]", help="npy, fps, csv, tsv or jsonl, perhaps .gz; - for standard output.")
+    ] = Path("-"),
     data: Data = None,
     url: Url = None,
     api_key: ApiKey = None,

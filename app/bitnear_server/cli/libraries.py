@@ -126,7 +126,9 @@ def read_queries(path: Path, options: ReadOptions, library: Header) -> Rows:
 def one_query(vector: object, id: str, library: Header) -> Rows:
     bits, bit_order, fingerprint = library
     assert bits and bit_order
-    return Rows(library, np.frombuffer(decode_vector(vector, bits, bit_order, "vector", fingerprint), np.uint8)[None], [id])
+    return Rows(
+        library, np.frombuffer(decode_vector(vector, bits, bit_order, "vector", fingerprint), np.uint8)[None], [id]
+    )
 
 
 @contextmanager
@@ -135,7 +137,12 @@ def imported(path: Path, options: ReadOptions, expected: Header) -> Iterator["Co
     with TemporaryDirectory() as folder, bitnear.Database(folder) as db:
         with _reading(path) as progress:
             done = db.import_file(
-                "file", path, bits=expected.bits, bit_order=expected.bit_order, progress=progress, **asdict(_for(path, options))
+                "file",
+                path,
+                bits=expected.bits,
+                bit_order=expected.bit_order,
+                progress=progress,
+                **asdict(_for(path, options)),
             )
         _report(path, done.notes, done.skipped)
         yield db["file"]

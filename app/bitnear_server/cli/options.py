@@ -32,7 +32,9 @@ IdColumn = Annotated[str | None, option("The column, key or SD field of the id."
 VectorColumn = Annotated[
     str | None, option("The column of the vector, or FIRST:LAST of its bits.", "VECTOR_COLUMN", metavar="NAME")
 ]
-VectorForm = Annotated[str | None, option("hex, bits, base64, uint64, smiles and so on.", "VECTOR_FORM", metavar="NAME")]
+VectorForm = Annotated[
+    str | None, option("hex, bits, base64, uint64, smiles and so on.", "VECTOR_FORM", metavar="NAME")
+]
 Fingerprint = Annotated[
     str | None, option("For molecules: morgan (the default), morgan3, rdkit or maccs.", "FINGERPRINT", metavar="NAME")
 ]

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 
 # These two variables are read below, since either flag must override both of them.
 Data = Annotated[Path | None, option("The data folder.  [env var: BITNEAR_DATA; default: data]", metavar="FOLDER")]
-Url = Annotated[str | None, option("A server, instead of a folder.  [env var: BITNEAR_URL]", None, "--url", metavar="URL")]
+Url = Annotated[
+    str | None, option("A server, instead of a folder.  [env var: BITNEAR_URL]", None, "--url", metavar="URL")
+]
 ApiKey = Annotated[str | None, option("The server's key.", "API_KEY", metavar="KEY")]
 
 

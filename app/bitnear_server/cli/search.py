@@ -18,7 +18,9 @@ _COLUMNS = ("query_id", "id", "distance")
 
 def search(
     library: Annotated[str, typer.Argument(metavar="FILE|COLLECTION", help="What to search.")],
-    queries: Annotated[Path | None, option("A file of queries; - for standard input.", None, "--queries", "-q", metavar="FILE")] = None,
+    queries: Annotated[
+        Path | None, option("A file of queries; - for standard input.", None, "--queries", "-q", metavar="FILE")
+    ] = None,
     vector: Annotated[str | None, option("One query: hex, bits, or another form as JSON.", metavar="TEXT")] = None,
     smiles: Annotated[str | None, option("One molecule as the query.", metavar="TEXT")] = None,
     id: Annotated[str | None, option("The row with this id as the query.", metavar="TEXT")] = None,
@@ -58,8 +60,14 @@ def search(
     reading = ReadOptions(format, id_column, vector_column, vector_form, fingerprint, skip_invalid)
     expected = Header(bits, cast(Any, bit_order))
     settings: dict[str, Any] = {
-        "k": k, "max_distance": max_distance, "min_similarity": min_similarity, "measure": measure, "beta": beta,
-        "weights": parse_numbers("weights", weights), "filter": parse_json("filter", filter), "strategy": strategy,
+        "k": k,
+        "max_distance": max_distance,
+        "min_similarity": min_similarity,
+        "measure": measure,
+        "beta": beta,
+        "weights": parse_numbers("weights", weights),
+        "filter": parse_json("filter", filter),
+        "strategy": strategy,
         "threads": threads,
     }
     settings = {name: value for name, value in settings.items() if value is not None}

@@ -13,9 +13,7 @@ MAX_LINE = 1 << 24
 
 
 class Source:
-    def __init__(
-        self, file: io.BufferedReader, max_bytes: int | None, progress: Progress | None
-    ) -> None:
+    def __init__(self, file: io.BufferedReader, max_bytes: int | None, progress: Progress | None) -> None:
         self._file = file
         self._content = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
         self._size = os.fstat(file.fileno()).st_size if file.seekable() else 0
