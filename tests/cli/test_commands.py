@@ -159,7 +159,7 @@ def test_long_work_shows_a_bar_on_a_terminal():
         "with output.progress_bar('Reading [x]') as progress: progress(1, 4); time.sleep(0.2)"
     )
     ours, theirs = pty.openpty()
-    with open(ours, "rb", 0) as terminal, open(theirs, "wb") as stderr:
+    with os.fdopen(ours, "rb", 0) as terminal, os.fdopen(theirs, "wb") as stderr:
         done = subprocess.run(
             [sys.executable, "-c", code], stdout=subprocess.PIPE, stderr=stderr, env=os.environ | {"TERM": "xterm"}
         )

@@ -125,10 +125,8 @@ def read_queries(path: Path, options: ReadOptions, library: Header) -> Rows:
 
 def one_query(vector: object, id: str, library: Header) -> Rows:
     bits, bit_order, fingerprint = library
-    assert bits and bit_order
-    return Rows(
-        library, np.frombuffer(decode_vector(vector, bits, bit_order, "vector", fingerprint), np.uint8)[None], [id]
-    )
+    row = decode_vector(vector, bits or 0, bit_order or "big", "vector", fingerprint)
+    return Rows(library, np.frombuffer(row, np.uint8)[None], [id])
 
 
 @contextmanager
