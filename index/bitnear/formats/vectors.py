@@ -30,7 +30,8 @@ def decode_vector(
     if isinstance(value, bytes | bytearray):
         return _from_bytes(bytes(value), bits, bit_order, name)
     if isinstance(value, np.ndarray):
-        rows = pack_queries(value, bits, bit_order, name)
+        flat = value.ndim == 1 and value.size > 1  # one vector, even if its values could be as many hashes
+        rows = pack_queries(value[None] if flat else value, bits, bit_order, name)
         if len(rows) != 1:
             raise InvalidInput(f"{name} must be one vector, not {len(rows):,}")
         return rows.tobytes()
