@@ -112,7 +112,7 @@ def test_molecules_need_a_known_fingerprint(bitnear):
         ("search a.fps -q a.fps --filter '{'", 1, "filter is not JSON"),
         ("search a.fps -q a.fps --weights x", 1, "weights"),
         ("search a.fps", 1, "give one of"),
-        ("search a.fps -q a.fps -k many", 2, "many"),
+        ("search a.fps -q a.fps -k many", 2, "integer"),
         ("search a.fps --querys a.fps", 2, "--queries"),
         ("import things missing.csv", 1, "missing.csv: No such file"),
         ("import things 'new\nline.csv'", 1, r"new\nline.csv"),

@@ -16,7 +16,7 @@ _VECTOR_NAME = re.compile(
     r"vector|vec|fingerprint|fp|fps|hex|bits|bit_?string|[padw]?hash|pdq|embedding|descriptor|base64|ones|u?int64|int8"
 )
 _SMILES_NAME = re.compile(r"(?:\w+_)?smiles")
-_ID_NAME = re.compile(r"(?:\w*_)?(?:id|name)|identifier|key|title|filename|file|path")
+_ID_NAME = re.compile(r"(?:\w*_)?(?:id|name)|identifier|key|title|filename|file|path|image")
 _LABEL_NAME = re.compile(r"label|class|target|category|y")
 _PACKED = re.compile(r"0[xX][0-9a-fA-F]+|(?=[0-9]*[a-fA-F])(?:[0-9a-fA-F]{2})+|-?[0-9]{16,}|[01]{4,}|\[[-0-9, ]+\]")
 _VECTOR_LIKE = re.compile(r"[-0-9a-fA-FxX, ]+|[\[{].*|[\w+/-]{16,}=*|[\w+/-]+=+", re.DOTALL)
@@ -29,7 +29,7 @@ def fold(name: str) -> str:
 
 def names_vector(name: str, options: ReadOptions) -> bool:
     """Whether a header that has this cell is known to be one."""
-    if options.vector_column:
+    if options.vector_column and not options.vector_column.replace(":", "").isdecimal():
         return fold(name) in (fold(options.vector_column), fold(options.vector_column.partition(":")[0]))
     return bool(_VECTOR_NAME.fullmatch(fold(name)) or _SMILES_NAME.fullmatch(fold(name)))
 
@@ -119,9 +119,9 @@ class Columns:
         if certain := [[i] for [i] in named if self._folded[i] == "vector"]:
             return certain
         if plausible := [column for column in named if self._mostly(column, could_be_vector)]:
-            return plausible
+            return [column for column in plausible if self._mostly(column, is_packed)] or plausible
         free = [i for i in free if not names_id(self.names[i])]
-        packed = [[i] for i in free if self._mostly([i], _is_packed)]
+        packed = [[i] for i in free if self._mostly([i], is_packed)]
         families = self._families(free)
         loose = [i for i in free if self._mostly([i], _is_bit) and not _LABEL_NAME.fullmatch(self._folded[i])]
         # Bits with names of their own may stand beside numbered ones.
@@ -165,7 +165,7 @@ class Columns:
         return ", ".join(repr(name[:40]) for name in self.names[:10]) + (", ..." if len(self.names) > 10 else "")
 
 
-def _is_packed(value: object) -> bool:
+def is_packed(value: object) -> bool:
     if isinstance(value, list):
         return bool(value) and all(isinstance(item, int) for item in value)
     return isinstance(value, str) and bool(_PACKED.fullmatch(value))

@@ -58,24 +58,34 @@ def fingerprint_smiles(smiles: object, fingerprint: str | None, bits: int, name:
 
 def compute(molecules: list[str], notation: str, fingerprint: str, bits: int) -> list[bytes | str]:
     """For each "SMILES" or "molfile", its packed fingerprint, or the reason why it has none."""
-    from rdkit import Chem, rdBase
+    from rdkit import rdBase
 
-    parse = Chem.MolFromSmiles if notation == "SMILES" else Chem.MolFromMolBlock
     outcomes: list[bytes | str] = []
     with rdBase.BlockLogs():
         for text in molecules:
-            # RDKit would drop other characters from the ends of a SMILES, and stop at a space or NUL inside it.
-            whole = notation != "SMILES" or (text.isascii() and text.isprintable() and _is_one_word(text))
-            molecule = parse(text) if whole else None
-            if molecule is not None and molecule.GetNumAtoms():
-                outcomes.append(np.packbits(_bits_of(molecule, fingerprint, bits)).tobytes())
-                continue
-            subject = f"the SMILES {reprlib.repr(text)}" if notation == "SMILES" else "the molfile"
-            raw = parse(text, sanitize=False) if whole else None
-            problems = [problem.Message() for problem in Chem.DetectChemistryProblems(raw)] if raw else []
-            cause = "its syntax is wrong" if raw is None else problems[0] if problems else "it has no atoms"
-            outcomes.append(f"{subject} is no valid molecule: {cause.strip()}")
+            try:
+                outcomes.append(np.packbits(_bits_of(_parse(text, notation), fingerprint, bits)).tobytes())
+            except (ValueError, RuntimeError) as error:  # RDKit's own checks raise the latter
+                subject = f"the SMILES {reprlib.repr(text)}" if notation == "SMILES" else "the molfile"
+                outcomes.append(f"{subject} is no valid molecule: {' '.join(str(error).split())[:200]}")
     return outcomes
+
+
+def _parse(text: str, notation: str) -> Any:
+    from rdkit import Chem
+
+    # RDKit would drop other characters from the ends of a SMILES, and stop at a space or NUL inside it.
+    if notation == "SMILES" and not (text.isascii() and text.isprintable() and _is_one_word(text)):
+        raise ValueError("it holds a space or a stray character")
+    parse = Chem.MolFromSmiles if notation == "SMILES" else Chem.MolFromMolBlock
+    molecule = parse(text)
+    if molecule is None:
+        if (raw := parse(text, sanitize=False)) is not None:
+            Chem.SanitizeMol(raw)  # raises the cause
+        raise ValueError("its syntax is wrong")
+    if not molecule.GetNumAtoms():
+        raise ValueError("it has no atoms")
+    return molecule
 
 
 def _is_one_word(smiles: str) -> bool:

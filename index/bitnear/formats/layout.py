@@ -8,7 +8,7 @@ from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
 from bitnear.errors import InvalidInput
-from bitnear.formats.columns import BIT_CELLS, could_be_vector, names_id, names_vector
+from bitnear.formats.columns import BIT_CELLS, could_be_vector, is_packed, names_id, names_vector
 from bitnear.formats.forms import SAMPLE_ROWS
 from bitnear.formats.model import ReadOptions
 from bitnear.formats.source import MAX_LINE
@@ -91,17 +91,14 @@ def _some_cells(rows: Iterable[list[str]]) -> Iterator[str]:
 
 
 def _known_header(rows: Sequence[list[str]], options: ReadOptions) -> int | None:
-    """The first row that names a vector's column, has no data above it there, and is no one-word title."""
+    """The first row above the data that names a vector's column, and is no one-word title."""
     for i, cells in enumerate(rows[:20]):
+        if _holds_vector(cells, rows[i + 1 :]):
+            break
         if _filled(cells) < min(2, _usual(map(_filled, rows[i + 1 :] or [cells]))):
             continue
-        for column, cell in enumerate(cells):
-            if cell in BIT_CELLS or not names_vector(cell, options) or (options.vector_column or "").isdecimal():
-                continue
-            below = [row[column].strip() for row in rows[i + 1 :] if column < len(row)]
-            above = i and len(rows[i - 1]) == len(cells) and _filled(rows[i - 1]) >= max(2, _filled(cells))
-            if not above or "smiles" in cell.lower() or (below and could_be_vector(below[0])):
-                return i
+        if any(names_vector(cell, options) for cell in _some_cells([cells])):
+            return i
     return None
 
 
@@ -109,6 +106,8 @@ def _first_full_row(rows: Sequence[list[str]]) -> int:
     """The first row that is neither a comment nor a title, which leaves most of the table's width empty."""
     usual = _usual(map(_filled, rows))
     for i, cells in enumerate(rows[:-1]):
+        if _holds_vector(cells, rows[i + 1 :]):
+            return i
         if usual == 1 and not _DATA.fullmatch(rows[i + 1][0].strip()) and any(_DATA.fullmatch(row[0]) for row in rows):
             continue
         if not cells[0].startswith("#") and _filled(cells) >= min(usual, max(2, usual // 2)):
@@ -119,8 +118,10 @@ def _first_full_row(rows: Sequence[list[str]]) -> int:
 def _is_header(cells: Sequence[str], below: Sequence[list[str]]) -> bool:
     """Whether a row has words where the rows below have their vectors."""
     cells = [cell.strip() for cell in cells]
+    if any(map(names_id, cells)):
+        return not _holds_vector(cells, below)
     if not below:
-        return any(map(names_id, cells)) or not any(map(_DATA.fullmatch, cells))
+        return not any(map(_DATA.fullmatch, cells))
     # Each cell beside the middle one by length of those below it, so that one bad row decides nothing.
     columns = zip_longest(*below[:9], fillvalue="")
     pairs = [
@@ -131,9 +132,13 @@ def _is_header(cells: Sequence[str], below: Sequence[list[str]]) -> bool:
     if 2 * len(bits) >= max(len(pairs), 3):
         return bits[:3] == ["0", "1", "2"] or 2 * sum(cell.lower() in BIT_CELLS for cell in bits) <= len(bits)
     cell, under = max(pairs, key=lambda pair: (could_be_vector(pair[1]), bool(_DATA.fullmatch(pair[1])), len(pair[1])))
-    if any(map(names_id, cells)):
-        return len(cell) != len(under) or not could_be_vector(cell)
     return not could_be_vector(cell) and not _DAMAGED.search(cell)
+
+
+def _holds_vector(cells: Sequence[str], below: Sequence[list[str]]) -> bool:
+    """Whether a row has a vector above another one of that length, and so is data whatever else it says."""
+    pairs = zip(cells, below[0] if below else [], strict=False)
+    return any(len(cell) == len(under) >= 4 and is_packed(cell) and is_packed(under) for cell, under in pairs)
 
 
 def _filled(cells: Sequence[str]) -> int:
