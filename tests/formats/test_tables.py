@@ -156,6 +156,7 @@ def test_the_error_names_the_option_that_settles_it(load, text, option, value, i
         ("id,b0,b1\na,1,0\nb,0,2\n", "line 3: the column 'b1' must be 0 or 1"),
         ("n,b0,b1,b2\na,n/a,1,0\nb,0,1,1\nc,1,1,1\n", "line 2: the column 'b0'"),
         ("id,vector,x,x\na,ab,1,2\n", "2 columns named 'x'"),
+        ("id,new,sold,price,colour\na,1,0,2.5,red\n", "vector_column"),
         ("id,colour\na,red\n", "vector_column"),
         ("", "give bits"),
     ],

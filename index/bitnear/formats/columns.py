@@ -109,7 +109,7 @@ class Columns:
         return repr(first if len(columns) == 1 else f"{first}:{last}")
 
     def _vector_candidates(self) -> list[list[int]]:
-        """The columns with the best kind of claim: a telling name, telling values, or nothing but zeros and ones."""
+        """The columns with the best kind of claim: a telling name, telling values, or bits that fill the table."""
         id_name = fold(self._options.id_column or "id")
         free = [i for i, name in enumerate(self._folded) if name not in (id_name, STAMP, "metadata")]
         smiles = [[i] for i in free if _SMILES_NAME.fullmatch(self._folded[i])]
@@ -128,7 +128,7 @@ class Columns:
         if len(families) > 1 and sum(map(len, families)) == len(loose):
             families = [loose]
         alone = [[i] for i in free] if len(free) == 1 and self._options.vector_form else []
-        return packed + (families or smiles) or named or ([loose] if len(loose) > 1 else alone)
+        return packed + (families or smiles) or named or ([loose] if 2 * len(loose) > max(2, len(free)) else alone)
 
     def _families(self, columns: Sequence[int]) -> list[list[int]]:
         """Columns of bits whose names differ only in a number, as bit0, bit1 and so on."""
