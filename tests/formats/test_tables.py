@@ -1,5 +1,8 @@
 """CSV, TSV and JSON Lines."""
 
+import io
+
+import numpy as np
 import pytest
 
 from bitnear import InvalidInput
@@ -91,6 +94,13 @@ def test_bits_in_columns_or_in_one_cell(load, text, options, metadata):
 def test_other_forms_in_a_cell(load, name, cells, options):
     found = load("a.csv", f"id,{name}\na,{cells[0]}\nb,{cells[1]}\n", **options)
     assert found.hex == ["8100000000000000", "00000000000000ff"]
+
+
+@pytest.mark.parametrize("style", [{"delimiter": ","}, {"fmt": "%d"}, {"fmt": "%d", "delimiter": "\t"}])
+def test_what_numpy_savetxt_writes(load, style):
+    bits = np.random.default_rng(0).integers(2, size=(5, 12))
+    np.savetxt(text := io.StringIO(), bits, **style)
+    assert load("a.csv", text.getvalue()).bits == ["".join(map(str, row)) for row in bits]
 
 
 def test_positions_of_ones_need_the_length(load):

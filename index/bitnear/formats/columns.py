@@ -10,15 +10,16 @@ from bitnear.formats.forms import VECTOR_FORMS
 from bitnear.formats.model import ReadOptions
 from bitnear.formats.stamp import STAMP
 
-BIT_CELLS = {"0": 0, "1": 1, "0.0": 0, "1.0": 1, "0,0": 0, "1,0": 1, "false": 0, "true": 1}
-
+_BIT = re.compile(r"([01])(?:[.,]0+)?(?:e[-+]?0+)?|(true)|false", re.IGNORECASE)
 _VECTOR_NAME = re.compile(
     r"vector|vec|fingerprint|fp|fps|hex|bits|bit_?string|[padw]?hash|pdq|embedding|descriptor|base64|ones|u?int64|int8"
 )
 _SMILES_NAME = re.compile(r"(?:\w+_)?smiles")
 _ID_NAME = re.compile(r"(?:\w*_)?(?:id|name)|identifier|key|title|filename|file|path|image")
 _LABEL_NAME = re.compile(r"label|class|target|category|y")
-_PACKED = re.compile(r"0[xX][0-9a-fA-F]+|(?=[0-9]*[a-fA-F])(?:[0-9a-fA-F]{2})+|-?[0-9]{16,}|[01]{4,}|\[[-0-9, ]+\]")
+_PACKED = re.compile(
+    r"0[xX][0-9a-fA-F]+|(?=[0-9]*[a-fA-F])(?:[0-9a-fA-F]{2})+|-?[0-9]{16,}|[01]{4,}|\[[-0-9, ]+\]|[01](?: [01]){3,}"
+)
 _VECTOR_LIKE = re.compile(r"[-0-9a-fA-FxX, ]+|[\[{].*|[\w+/-]{16,}=*|[\w+/-]+=+", re.DOTALL)
 
 
@@ -123,7 +124,7 @@ class Columns:
         free = [i for i in free if not names_id(self.names[i])]
         packed = [[i] for i in free if self._mostly([i], is_packed)]
         families = self._families(free)
-        loose = [i for i in free if self._mostly([i], _is_bit) and not _LABEL_NAME.fullmatch(self._folded[i])]
+        loose = [i for i in free if self._mostly([i], is_bit) and not _LABEL_NAME.fullmatch(self._folded[i])]
         # Bits with names of their own may stand beside numbered ones.
         if len(families) > 1 and sum(map(len, families)) == len(loose):
             families = [loose]
@@ -135,12 +136,12 @@ class Columns:
         stems = defaultdict(list)
         for i in columns:
             stem = self._folded[i].rstrip("0123456789")
-            if stem != self._folded[i] and (self.names[i] != f"column_{i + 1}" or self._mostly([i], _is_bit)):
+            if stem != self._folded[i] and (self.names[i] != f"column_{i + 1}" or self._mostly([i], is_bit)):
                 stems[stem].append(i)
         return [
             sorted(family, key=lambda i: (len(self._folded[i]), self._folded[i]))
             for family in stems.values()
-            if len(family) > 1 and self._mostly(family, _is_bit)
+            if len(family) > 1 and self._mostly(family, is_bit)
         ]
 
     def _mostly(self, columns: Sequence[int], test: Callable[[Any], bool]) -> bool:
@@ -171,5 +172,11 @@ def is_packed(value: object) -> bool:
     return isinstance(value, str) and bool(_PACKED.fullmatch(value))
 
 
-def _is_bit(value: object) -> bool:
-    return str(value).lower() in BIT_CELLS
+def bit_of(value: object) -> int | None:
+    """The bit that a value spells, as 1, 1.0, 1e+00 or TRUE do."""
+    spelled = _BIT.fullmatch(str(value).strip())
+    return spelled and int(spelled[1] or bool(spelled[2]))
+
+
+def is_bit(value: object) -> bool:
+    return bit_of(value) is not None

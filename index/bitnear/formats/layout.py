@@ -8,7 +8,7 @@ from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
 from bitnear.errors import InvalidInput
-from bitnear.formats.columns import BIT_CELLS, could_be_vector, is_packed, names_id, names_vector
+from bitnear.formats.columns import could_be_vector, is_bit, is_packed, names_id, names_vector
 from bitnear.formats.forms import SAMPLE_ROWS
 from bitnear.formats.model import ReadOptions
 from bitnear.formats.source import MAX_LINE
@@ -87,7 +87,8 @@ def _fit(head: Sequence[str], delimiter: str, options: ReadOptions) -> tuple[boo
 
 
 def _some_cells(rows: Iterable[list[str]]) -> Iterator[str]:
-    return (cell for cells in rows for cell in cells if cell not in BIT_CELLS and len(cell) < 200)
+    """The cells that could be names."""
+    return (cell for cells in rows for cell in cells if 1 < len(cell) < 200 or cell.isalpha())
 
 
 def _known_header(rows: Sequence[list[str]], options: ReadOptions) -> int | None:
@@ -128,10 +129,10 @@ def _is_header(cells: Sequence[str], below: Sequence[list[str]]) -> bool:
         (cell, sorted(column, key=len)[(len(column) - 1) // 2].strip())
         for cell, column in zip(cells, columns, strict=False)
     ]
-    bits = [cell for cell, under in pairs if under.lower() in BIT_CELLS]
+    bits = [cell for cell, under in pairs if is_bit(under)]
     if 2 * len(bits) >= max(len(pairs), 3):
-        return bits[:3] == ["0", "1", "2"] or 2 * sum(cell.lower() in BIT_CELLS for cell in bits) <= len(bits)
-    cell, under = max(pairs, key=lambda pair: (could_be_vector(pair[1]), bool(_DATA.fullmatch(pair[1])), len(pair[1])))
+        return bits[:3] == ["0", "1", "2"] or 2 * sum(map(is_bit, bits)) <= len(bits)
+    cell, _ = max(pairs, key=lambda pair: (could_be_vector(pair[1]), bool(_DATA.fullmatch(pair[1])), len(pair[1])))
     return not could_be_vector(cell) and not _DAMAGED.search(cell)
 
 

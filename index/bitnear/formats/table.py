@@ -13,7 +13,7 @@ from typing import Any
 import orjson
 
 from bitnear.errors import InvalidInput
-from bitnear.formats.columns import BIT_CELLS, Columns, fold
+from bitnear.formats.columns import Columns, bit_of, fold
 from bitnear.formats.forms import LIST_FORMS, settle_form
 from bitnear.formats.labels import as_metadata, merged, parse_json
 from bitnear.formats.layout import Layout, find_layout
@@ -119,10 +119,11 @@ class _Table:
             return [typed(value) for value in values]
         if set(values) <= {"0", "1"}:
             return "".join(values)
-        for i, value in zip(self._vector, values, strict=True):
-            if value.strip().lower() not in BIT_CELLS:
-                raise InvalidInput(f"the column {self._names[i]!r} must be 0 or 1, not {value[:40]!r}")
-        return [BIT_CELLS[value.strip().lower()] for value in values]
+        bits = {value: bit_of(value) for value in set(values)}
+        if None in bits.values():
+            i = next(i for i in self._vector if bits[cells[i]] is None)
+            raise InvalidInput(f"the column {self._names[i]!r} must be 0 or 1, not {cells[i][:40]!r}")
+        return [bits[value] for value in values]
 
     def vector_or_none(self, cells: list[str]) -> Any:
         try:
