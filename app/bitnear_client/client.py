@@ -72,9 +72,9 @@ class Client:
             Imported, self._connection.upload("POST", f"{collection_path(name)}/import", path, query, progress)
         )
 
-    def restore(self, name: str, path: PathLike) -> RemoteCollection:
+    def restore(self, name: str, path: PathLike, progress: Progress | None = None) -> RemoteCollection:
         """Make or replace a collection from a local snapshot."""
-        self._connection.upload("PUT", f"{collection_path(name)}/snapshot", path, {}, None)
+        self._connection.upload("PUT", f"{collection_path(name)}/snapshot", path, {}, progress)
         return RemoteCollection(self._connection, name)
 
     def close(self) -> None:

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from rdkit import DataStructs
-from serving import environment, running
 
 from bitnear_server.cli import libraries
+from serving import environment, running
 
 ROWS = "id,vector,mass\na,f0,1\n=b,f8,2\nc,0f,3\n"
 COMMAND = [sys.executable, "-m", "bitnear_server"]

@@ -8,10 +8,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
-from serving import running
 
 from bitnear import BitnearError, InvalidInput, LimitExceeded, Unavailable
 from bitnear_client import Client, RemoteCollection
+from serving import running
 
 
 @contextmanager

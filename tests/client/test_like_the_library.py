@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from serving import running
 
 from bitnear import Conflict, Database, Hit, Imported, Info, InvalidInput, NotFound, Plan, Record, SearchResult
 from bitnear_client import Client
+from serving import running
 
 BITS = np.random.default_rng(3).random((300, 64)) < 0.4
 AWKWARD_IDS = ["a/b", "..", ".", "", "delete", "a b+c", "%2F", "?x=1#y", "é☃", "a\n", "/", "//x/../y", "007", "\0"]
