@@ -2,13 +2,13 @@
 
 import io
 import math
-from collections.abc import AsyncIterator
+from collections.abc import Awaitable, Callable
 from tokenize import TokenError
 from typing import Any
 
 import numpy as np
 from pydantic_core import from_json
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 
 from bitnear import InvalidInput
 from bitnear_server.problems import Malformed, TooLarge
@@ -17,18 +17,24 @@ NPY = "application/x-npy"
 
 
 async def read(request: Request) -> bytes:
-    return b"".join([chunk async for chunk in chunks(request, "max_body_bytes")])
+    chunks: list[bytes] = []
+    await receive(request, "max_body_bytes", chunks.append)
+    return b"".join(chunks)
 
 
-async def chunks(request: Request, limit: str) -> AsyncIterator[bytes]:
-    """The body as it arrives, up to the named limit. One that declares more is refused unread."""
+async def receive(request: Request, limit: str, take: Callable[[bytes], Awaitable[object] | None]) -> None:
+    """Hand over the body as it arrives, up to the named limit. One that declares more is refused unread."""
     most, size = getattr(request.scope["service"].settings, limit), 0
-    if int(request.headers.get("content-length", 0)) <= most:
-        async for chunk in request.stream():
-            if (size := size + len(chunk)) > most:
-                break
-            yield chunk
-        else:
+    declared = int(dict(request.scope["headers"]).get(b"content-length", 0))
+    while declared <= most:
+        message = await request.receive()
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        if (size := size + len(message["body"])) > most:
+            break
+        if (taking := take(message["body"])) is not None:
+            await taking
+        if not message.get("more_body"):
             return
     raise TooLarge(f"the body is larger than {limit}, which is {most:,}")
 

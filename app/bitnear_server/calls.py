@@ -40,8 +40,12 @@ class Call:
         if self._abandoned:
             raise ClientDisconnect
 
+    async def quick(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Run work that is sure to take no more than a millisecond or two."""
+        return await self.service.lanes.quick.run(partial(work, *args, **kwargs))
+
     async def read(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        """Run work about as long as one search."""
+        """Run work as long as one search may be."""
         return await self._run(self.service.lanes.read, partial(work, *args, **kwargs))
 
     async def batch(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
@@ -105,8 +109,7 @@ class WritingCall(Call):
             path = Path(folder, "upload")
             try:
                 with self.service.lanes.write.place(), path.open("wb") as file:
-                    async for chunk in bodies.chunks(self.request, "max_upload_bytes"):
-                        await asyncio.to_thread(file.write, chunk)
+                    await bodies.receive(self.request, "max_upload_bytes", partial(asyncio.to_thread, file.write))
             except OSError as error:
                 if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                     raise StorageFull("the disk has no room for the upload") from error

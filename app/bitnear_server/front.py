@@ -1,4 +1,4 @@
-"""The one middleware: it admits each request, turns its failure into a problem document, and counts it."""
+"""What every request meets first: it admits each request, turns its failure into a problem document, and counts it."""
 
 import re
 from time import perf_counter

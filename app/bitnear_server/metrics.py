@@ -1,6 +1,7 @@
 """What Prometheus is told. No label takes its value from a request's own text, so each has a bounded set."""
 
 from collections.abc import Iterator
+from functools import cache
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily
@@ -19,20 +20,22 @@ class Metrics:
     def __init__(self) -> None:
         self._counted = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
-        self._requests = Counter("bitnear_requests", "Requests answered.", ["route", "status"], registry=registry)
-        self._seconds = Histogram(
-            "bitnear_request_seconds", "Time to answer.", ["route"], buckets=_SECONDS, registry=registry
-        )
-        self._scanned = Histogram(
+        requests = Counter("bitnear_requests", "Requests answered.", ["route", "status"], registry=registry)
+        seconds = Histogram("bitnear_request_seconds", "Time taken.", ["route"], buckets=_SECONDS, registry=registry)
+        scanned = Histogram(
             "bitnear_search_scanned", "Share of rows counted.", ["strategy"], buckets=_SHARES, registry=registry
         )
+        # Finding a series by its labels takes longer than counting in it.
+        self._requests = cache(requests.labels)
+        self._seconds = cache(seconds.labels)
+        self._scanned = cache(scanned.labels)
 
     def count_request(self, route: str, status: int, seconds: float) -> None:
-        self._requests.labels(route, status).inc()
-        self._seconds.labels(route).observe(seconds)
+        self._requests(route, status).inc()
+        self._seconds(route).observe(seconds)
 
     def count_search(self, plan: Plan) -> None:
-        self._scanned.labels(plan.strategy).observe(plan.scanned)
+        self._scanned(plan.strategy).observe(plan.scanned)
 
     def report(self, db: Database, lanes: Lanes) -> bytes:
         return generate_latest(self._counted) + generate_latest(_Levels(db, lanes))

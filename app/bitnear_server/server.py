@@ -7,7 +7,8 @@ from collections.abc import Callable
 import uvicorn
 
 from bitnear import Conflict
-from bitnear_server.app import create_app
+from bitnear_server.api import create_api
+from bitnear_server.front import Front
 from bitnear_server.logs import log
 from bitnear_server.service import Service
 from bitnear_server.settings import Settings
@@ -19,7 +20,7 @@ class Server(uvicorn.Server):
     def __init__(self, settings: Settings, on_ready: Callable[["Server"], object]) -> None:
         self.service = Service(settings)
         config = uvicorn.Config(
-            create_app(self.service),
+            Front(create_api(), self.service),
             ws="none",
             lifespan="off",
             log_config=None,

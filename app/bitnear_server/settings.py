@@ -37,7 +37,7 @@ class Settings(_FromEnvironment):
     """A JSON or NumPy body, which is held in memory."""
     max_upload_bytes: PositiveInt = 64 * 2**30
     """A file to import or restore, as sent and again after gunzip."""
-    max_queue: PositiveInt = 256
+    max_queue: PositiveInt = 1024
     """Requests that run or wait in one lane of workers."""
     shutdown_seconds: NonNegativeInt = 25
     """How long requests in flight may take once the service is told to stop."""

@@ -1,10 +1,15 @@
 """Threads for the engine's work, in lanes, so that long work never holds up short work."""
 
-from collections.abc import Iterator
+import asyncio
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import Any, TypeVar
 
 from bitnear import Unavailable, cpu_count
+
+T = TypeVar("T")
+Task = Callable[[], Any]
 
 
 class Lane:
@@ -27,17 +32,60 @@ class Lane:
             self.taken -= 1
 
 
+class QuickLane(Lane):
+    """For work so short that handing it to a thread costs a good part of it.
+
+    A task that comes alone runs on the event loop. Tasks that come in one turn of the loop are dealt out among the
+    threads, and handed back a share at a time, so that they use every core and pay for few switches.
+    """
+
+    def __init__(self, name: str, threads: int, places: int) -> None:
+        super().__init__(name, threads, places)
+        self._width = threads
+        self._turn: tuple[list[Task], list[asyncio.Future[list[Any]]]] = [], []
+
+    async def run(self, task: Callable[[], T]) -> T:
+        tasks, shares = self._turn
+        depth, share = divmod(len(tasks), self._width)
+        with self.place():
+            tasks.append(task)
+            await asyncio.sleep(0)
+            if tasks is self._turn[0]:  # the first to wake closes the turn
+                self._turn = [], []
+            if len(tasks) == 1:
+                return task()
+            if not shares:
+                loop, dealt = asyncio.get_running_loop(), range(min(self._width, len(tasks)))
+                shares += (loop.run_in_executor(self.threads, _outcomes, tasks[i :: self._width]) for i in dealt)
+            outcome: T | Exception = (await shares[share])[depth]
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+
+def _outcomes(tasks: list[Task]) -> list[Any]:
+    """What each task returns or raises."""
+    outcomes = []
+    for task in tasks:
+        try:
+            outcomes.append(task())
+        except Exception as error:
+            outcomes.append(error)
+    return outcomes
+
+
 class Lanes:
-    """The threads mostly wait for a disk, a client or the engine's own pool, which is what follows the CPU limit."""
+    """The threads of the last three mostly wait: for a disk, a client or the engine's own pool."""
 
     def __init__(self, places: int) -> None:
+        self.quick = QuickLane("quick", cpu_count(), places)
         self.read = Lane("read", max(4, cpu_count()), places)
         self.batch = Lane("batch", 4, places)
         self.write = Lane("write", 8, places)
         self.job = Lane("job", 4, places)
 
     def __iter__(self) -> Iterator[Lane]:
-        return iter((self.read, self.batch, self.write, self.job))
+        return iter((self.quick, self.read, self.batch, self.write, self.job))
 
     def close(self) -> None:
         """Wait for the work that has begun."""

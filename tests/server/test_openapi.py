@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
-from bitnear_server.app import create_app
+from bitnear_server.api import create_api
 from bitnear_server.demo import DIGIT, load_demo
 from serving import ok, running
 
-DOCUMENT = create_app(service=None).openapi()
+DOCUMENT = create_api().openapi()
 OPERATIONS = {
     operation["operationId"]: (method, path, operation)
     for path, methods in DOCUMENT["paths"].items()

@@ -1,14 +1,17 @@
 """Queues, cancellation and streams, with stand-ins for slow work."""
 
+import asyncio
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 
 import httpx
 import pytest
 
-from bitnear import Collection, Unavailable
+from bitnear import Collection, NotFound, Unavailable
+from bitnear_server.workers import QuickLane
 from serving import PATIENCE, eventually, ok, refusal, running
 
 
@@ -76,6 +79,37 @@ def test_a_full_queue_refuses_and_holds_up_no_other(tmp_path, monkeypatch):
         finally:
             release.set()
         assert [job.result().content for job in jobs] == [b"done"] * 6
+
+
+@pytest.mark.parametrize(("threads", "tasks"), [(1, 1), (2, 1), (1, 3), (4, 3), (3, 8), (2, 12)])
+def test_quick_tasks_that_come_together_each_get_their_own_outcome(threads, tasks):
+    lane = QuickLane("quick", threads, places=10)
+
+    def task(number):
+        if number == 1:
+            raise NotFound(number)
+        return number, threading.current_thread() is threading.main_thread()
+
+    async def together():
+        return await asyncio.gather(*(lane.run(partial(task, n)) for n in range(tasks)), return_exceptions=True)
+
+    with lane.threads:
+        for _ in range(2):
+            for number, outcome in enumerate(asyncio.run(together())):
+                if number == 1 or number >= 10:
+                    assert type(outcome) is (NotFound if number == 1 else Unavailable)
+                else:
+                    assert outcome == (number, tasks == 1)
+
+
+def test_concurrent_searches_each_get_their_own_answer(http, eight):
+    bodies = [{"vector": f"{n:02x}", "k": n % 4, "measure": ["dice", "hamming"][n % 2]} for n in range(100)]
+
+    def ask(body):
+        return http.post(f"{eight}/search", json=body).json()
+
+    with ThreadPoolExecutor(16) as clients:
+        assert list(clients.map(ask, bodies)) == list(map(ask, bodies))
 
 
 def failing_after(size, error):

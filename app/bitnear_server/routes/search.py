@@ -30,7 +30,9 @@ async def search(call: Reader, name: Name, body: Search) -> SearchResult:
     A search by `id` leaves out that row. A threshold without `k` gives every hit, or an error if they are too many.
     """
     collection, options = call.db[name], body.given()
-    found = collection.try_search(**options) or await call.read(collection.search, **options, progress=call.progress)
+    found = await call.quick(collection.try_search, **options)
+    if found is None:
+        found = await call.read(collection.search, **options, progress=call.progress)
     call.service.metrics.count_search(found.plan)
     return found
 

@@ -1,4 +1,4 @@
-"""The ASGI application: the routes, their OpenAPI document, and the front that guards them."""
+"""The FastAPI application behind the front: the routes and their OpenAPI document."""
 
 from collections.abc import Callable
 from functools import cache
@@ -13,9 +13,7 @@ from starlette.routing import Route
 
 from bitnear_server import problems
 from bitnear_server.access import PUBLIC
-from bitnear_server.front import Front
 from bitnear_server.routes import ROUTERS
-from bitnear_server.service import Service
 
 _PUBLIC_FAILURES = (403, 422, 503)
 _DESCRIPTION = """Exact nearest neighbours of binary vectors. The examples work on `bitnear serve --demo`.
@@ -23,7 +21,7 @@ _DESCRIPTION = """Exact nearest neighbours of binary vectors. The examples work 
 Unknown fields and query parameters are errors. Every error is an RFC 9457 problem document."""
 
 
-def create_app(service: Service) -> FastAPI:
+def create_api() -> FastAPI:
     app = FastAPIOffline(
         title="bitnear",
         version="1",
@@ -32,17 +30,16 @@ def create_app(service: Service) -> FastAPI:
         static_url="/docs/static",
         swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},  # the validator is a remote service
         redirect_slashes=False,
-        exception_handlers={HTTPException: _explain, RequestValidationError: _explain},
+        exception_handlers=dict.fromkeys((HTTPException, RequestValidationError, Exception), _explain),
     )
     for router in ROUTERS:
         app.include_router(router)
-    app.add_middleware(Front, service=service)
     app.openapi = _completed(app.openapi)  # type: ignore[method-assign]
     return app
 
 
 async def _explain(request: Request, error: Exception) -> NoReturn:
-    """Pass FastAPI's own refusals on to the front, with their cause."""
+    """Pass every failure on to the front, and give FastAPI's own refusals their cause."""
     path = request.scope["path"]
     match error:
         case HTTPException(status_code=404):
