@@ -82,8 +82,8 @@ def snapshot(name: options.Name, file: Snapshot, data: Data = None, url: Url = N
 def restore(name: options.Name, file: Snapshot, data: Data = None, url: Url = None, api_key: ApiKey = None) -> None:
     """Make or replace a collection from a snapshot."""
     file.stat()
-    with open_database(data, url, api_key, create=True) as db, progress_bar(f"Restoring {name}"):
-        count = len(db.restore(name, file))
+    with open_database(data, url, api_key, create=True) as db, progress_bar(f"Restoring {name}") as progress:
+        count = len(db.restore(name, file, progress))
     print(f"restored {_rows(count)} into {name}")
 
 
