@@ -50,6 +50,15 @@ class TooLarge(BitnearError):
     code = "body_too_large"
 
 
+class Internal(BitnearError):
+    """All that a client is told of a fault of ours."""
+
+    code = "internal_error"
+
+    def __init__(self) -> None:
+        super().__init__("the service failed; its log has the cause")
+
+
 STATUSES: dict[type[BitnearError], int] = {
     Malformed: 400,
     Unauthorized: 401,
@@ -79,7 +88,7 @@ def problem(error: Exception) -> Response:
             return _document(error.status_code, HTTPStatus(error.status_code).name.lower(), error.detail, error.headers)
         case ClientDisconnect():  # nobody reads this one; the status, nginx's, is for metrics and logs
             return Response(status_code=499)
-    return _document(500, "internal_error", "the service failed; its log has the cause")
+    return problem(Internal())
 
 
 def _document(status: int, code: str, detail: str, headers: Mapping[str, str] | None = None) -> Response:

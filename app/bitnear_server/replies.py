@@ -18,7 +18,7 @@ def reply(result: object) -> Response:
 
 
 def _plain(value: Any) -> object:
-    return dict(zip(value._fields, value, strict=False)) if isinstance(value, tuple) else value.tolist()
+    return dict(zip(value._fields, value, strict=False)) if hasattr(value, "_fields") else value.tolist()
 
 
 def documented(kind: Any) -> Any:

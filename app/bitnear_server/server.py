@@ -13,6 +13,8 @@ from bitnear_server.logs import log
 from bitnear_server.service import Service
 from bitnear_server.settings import Settings
 
+_LAST_SECONDS = 5  # for work that has been cancelled to tell its clients
+
 
 class Server(uvicorn.Server):
     """Listens from when it is made. `run` serves until SIGTERM or SIGINT, or until `should_exit` is set."""
@@ -28,7 +30,7 @@ class Server(uvicorn.Server):
             proxy_headers=False,
             server_header=False,
             timeout_keep_alive=75,  # longer than clients and proxies keep idle connections, so that they close first
-            timeout_graceful_shutdown=settings.shutdown_seconds,
+            timeout_graceful_shutdown=settings.shutdown_seconds + _LAST_SECONDS,
         )
         super().__init__(config)
         self._on_ready = on_ready
@@ -47,6 +49,10 @@ class Server(uvicorn.Server):
             finally:
                 await asyncio.to_thread(self.service.close)
                 log.info("stopped")
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        asyncio.get_running_loop().call_later(self.service.settings.shutdown_seconds, self.service.cancel_work)
+        await super().shutdown(sockets)
 
     async def _start(self) -> None:
         log.info("starting", extra={"fields": {"url": self.url, "data": str(self.service.settings.data)}})

@@ -27,6 +27,7 @@ class Service:
         self.lanes = Lanes(settings.max_queue)
         self.metrics = Metrics()
         self.ready = asyncio.Event()
+        self.out_of_time = False
 
     def prepare(self) -> None:
         """Take the data folder, open its collections, and compile the kernels, or load them from their cache."""
@@ -47,7 +48,12 @@ class Service:
         if not self.ready.is_set():
             raise Unavailable("the service is starting: it opens its collections and compiles its kernels")
 
+    def cancel_work(self) -> None:
+        """Make all work fail at its next step."""
+        self.out_of_time = True
+
     def close(self) -> None:
+        self.cancel_work()
         self.lanes.close()
         if hasattr(self, "db"):
             self.db.close()

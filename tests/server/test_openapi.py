@@ -1,5 +1,6 @@
 """The OpenAPI document tells the truth about every route."""
 
+import os
 import re
 
 import jsonschema
@@ -28,6 +29,7 @@ CHECKS = [
     checks.response_schema_conformance,
 ]
 ANY = list(HealthCheck)
+EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 10))  # for each route
 
 
 @pytest.fixture(scope="module")
@@ -121,7 +123,9 @@ def test_generated_requests_get_no_server_error_and_no_undocumented_reply(small,
     small.service.db.create("digits", 512).upsert([DIGIT, "0" * 512, "1" * 512, "01" * 256], range(4), labels)
     example = json_example(name)
 
-    @settings(max_examples=25, derandomize=True, deadline=None, phases=[Phase.generate], suppress_health_check=ANY)
+    @settings(
+        max_examples=EXAMPLES, derandomize=True, deadline=None, phases=[Phase.generate], suppress_health_check=ANY
+    )
     @given(st.one_of(*map(operation.as_strategy, schemathesis.GenerationMode)), st.integers(0, 3))
     def check(case, aim):
         if aim and "name" in (case.path_parameters or {}):

@@ -52,7 +52,7 @@ def test_bad_options_read_the_same_on_both_search_routes(http, eight, options, c
         ("vectors", {"items": [{"vector": "01", "payload": {}}]}, "items[0].payload is not a known field"),
         ("vectors", {"items": [{"vector": "01", "id": 1.5}]}, "id"),
         ("vectors", {"items": [{"vector": "01", "id": "x"}, {"vector": "02", "id": "x"}]}, "'x'"),
-        ("vectors", {"items": [{}] * 1000}, "and 995 more"),
+        ("vectors", dict.fromkeys("abcdefgh"), "and 3 more"),
         ("vectors/delete", {"ids": "abc"}, "ids: "),
         ("vectors/delete", {"ids": ["a"], "filtre": {}}, "filtre"),
     ],

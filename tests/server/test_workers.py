@@ -5,12 +5,13 @@ import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
+from functools import partial, partialmethod
 
 import httpx
 import pytest
 
 from bitnear import Collection, NotFound, Unavailable
+from bitnear_server.calls import Call
 from bitnear_server.workers import QuickLane
 from serving import PATIENCE, eventually, ok, refusal, running
 
@@ -46,6 +47,17 @@ def test_a_client_that_goes_away_stops_its_search(http, eight, monkeypatch, meth
         assert begun.wait(PATIENCE)
         assert not ended.is_set()
     assert ended.wait(30)
+
+
+def test_work_that_outlasts_the_shutdown_is_cancelled_and_says_so(tmp_path, monkeypatch):
+    monkeypatch.setattr(Collection, "search_batch", lambda *_, progress, **__: eventually(progress))
+    with ThreadPoolExecutor(1) as thread, running(tmp_path, shutdown_seconds=0) as http:
+        ok(http.put("/collections/c", json={"bits": 8}))
+        asked = thread.submit(
+            httpx.post, f"{http.url}/collections/c/search/batch", json={"vectors": []}, trust_env=False
+        )
+        eventually(lambda: http.service.lanes.batch.taken)
+    assert "stopping" in refusal(asked.result(), 503)
 
 
 def test_half_an_upload_writes_nothing(http, eight):
@@ -130,6 +142,16 @@ def test_a_stream_that_fails_midway_is_not_taken_for_complete(http, eight, monke
     monkeypatch.setattr(Collection, "export", failing_after(10**6, error))
     with pytest.raises(httpx.RemoteProtocolError, match="incomplete"):
         http.get(f"{eight}/export")
+
+
+@pytest.mark.parametrize(("error", "code"), [(Unavailable(), "unavailable"), (RuntimeError(), "internal_error")])
+def test_a_broken_stream_can_end_with_its_cause(http, eight, monkeypatch, error, code):
+    monkeypatch.setattr(Collection, "export", failing_after(10**6, error))
+    monkeypatch.setattr(Call, "stream", partialmethod(Call.stream, last_line=lambda error: error.code))
+    received = []
+    with http.stream("GET", f"{eight}/export") as response, pytest.raises(httpx.RemoteProtocolError):
+        received.extend(response.iter_text())
+    assert "".join(received) == "x" * 10**6 + code
 
 
 @pytest.mark.parametrize("pieces", [[], ["ü,", "b\n"] * 50_000], ids=["empty", "long"])

@@ -1,5 +1,6 @@
 """`bitnear serve`."""
 
+import gc
 import shlex
 import signal
 import sys
@@ -31,9 +32,14 @@ def serve(
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     # A search gives up the GIL several times, and beside a busy job each return would wait for the default 5 ms.
     sys.setswitchinterval(_SWITCH_SECONDS)
-    server = Server(Settings.load(data=data, host=host, port=port, demo=demo, access_log=access_log), _greet)
+    server = Server(Settings.load(data=data, host=host, port=port, demo=demo, access_log=access_log), _on_ready)
     start_logging(server.service.gate.keys)
     server.run()
+
+
+def _on_ready(server: "Server") -> None:
+    gc.freeze()  # or each full collection would walk Numba's heap, while searches wait
+    _greet(server)
 
 
 def _greet(server: "Server") -> None:

@@ -3,6 +3,7 @@
 from typing import Annotated, Any, NamedTuple
 
 from fastapi import Path, Query
+from pydantic import Field
 
 from bitnear import InvalidInput, NotFound, Page, Record
 from bitnear_server.bodies import parse_json
@@ -30,10 +31,10 @@ class Rows(Body):
 
     model_config = example(items=[{"id": "mine", "vector": DIGIT, "metadata": {"label": 0}}])
 
-    items: list[Item] | None = None
+    items: Annotated[list[Item], Field(fail_fast=True)] | None = None
     vectors: Vectors | None = None
     ids: list[Id | None] | None = None
-    metadata: list[Metadata | None] | None = None
+    metadata: Annotated[list[Metadata | None], Field(fail_fast=True)] | None = None
 
     def columns(self) -> dict[str, Any]:
         given = self.given()
