@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: run test lint check-deploy
+.PHONY: run test test-browser lint check-deploy
 
 run: $(VENV)/.has-sklearn
 	$(BIN)/bitnear serve --demo
 
 test: $(VENV)/.has-test
 	$(BIN)/pytest
+
+test-browser: $(VENV)/.has-browser
+	$(BIN)/pytest tests/browser
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check .
