@@ -9,9 +9,10 @@ from bitnear_client.base import collection_path
 from bitnear_client.collection import RemoteCollection
 from bitnear_client.connection import Connection, PathLike
 from bitnear_client.encoding import build, given
+from bitnear_client.theory import Theory
 
 
-class Client:
+class Client(Theory):
     """The methods of `bitnear.Database`, on the server at `url`. Any number of threads may share one.
 
     `timeout` is the most seconds to wait for the server's next bytes; by default, as long as its work takes.

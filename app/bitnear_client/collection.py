@@ -3,11 +3,13 @@
 from bitnear_client.exports import Exports
 from bitnear_client.rows import Rows
 from bitnear_client.searching import Searching
+from bitnear_client.studies import Studies
 
 
 class RemoteCollection(
     Rows,
     Searching,
+    Studies,
     Exports,
 ):
     """The methods of `bitnear.Collection`, each as one request. A `Client` makes and opens them."""

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import typer
 
 from bitnear import BitnearError
-from bitnear_server.cli import files, info, search, serve
+from bitnear_server.cli import choosing, files, info, measures, search, serve
 from bitnear_server.cli.output import say
 
 COMMANDS: dict[str, Callable[..., None]] = {
@@ -18,6 +18,15 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "info": info.info,
     "snapshot": files.snapshot,
     "restore": files.restore,
+    "measures": measures.measures,
+    "properties": measures.properties,
+    "entropy": measures.entropy,
+    "histogram": measures.histogram,
+    "classify": choosing.classify,
+    "evaluate": choosing.evaluate,
+    "features": choosing.features,
+    "bayes-error": choosing.bayes_error,
+    "figures": choosing.figures,
 }
 
 app = typer.Typer(
