@@ -29,7 +29,7 @@ CHECKS = [
     checks.response_schema_conformance,
 ]
 ANY = list(HealthCheck)
-EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 10))  # for each route
+EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 20))  # for each route
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,10 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import count
 
+import httpx
 import pytest
 
 from bitnear import Database, InvalidInput, MissingExtra
@@ -51,6 +54,43 @@ def test_sigterm_finishes_the_request_in_flight_and_closes_the_store(tmp_path):
     assert not list(tmp_path.rglob("*-wal"))
     with Database(tmp_path) as db:
         assert len(db["c"]) == 2
+
+
+def test_a_killed_server_has_every_acknowledged_write_and_no_half_batch(tmp_path):
+    acknowledged = []
+
+    def write(http):
+        with suppress(httpx.TransportError):
+            for batch in count():
+                ids = [f"{batch}.{row}" for row in range(50)]
+                if batch % 2:
+                    ok(http.post("/collections/c/vectors", json={"vectors": ["0f"] * 50, "ids": ids}))
+                else:
+                    ok(http.post("/collections/c/import?format=fps", content="".join(f"f0\t{id}\n" for id in ids)))
+                acknowledged.extend(ids)
+
+    with ServerProcess(tmp_path) as server, ThreadPoolExecutor(1) as thread:
+        writing = thread.submit(write, server.http)
+        eventually(lambda: len(acknowledged) > 1000 or writing.done())
+        server.kill()
+        writing.result()
+    with running(tmp_path) as http:
+        stored = [row["id"] for row in ok(http.get("/collections/c/vectors?limit=100000"))["items"]]
+        assert not list(http.service.settings.scratch.iterdir())
+    assert stored[: len(acknowledged)] == acknowledged
+    assert len(stored) - len(acknowledged) in (0, 50)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="limits the files of another process")
+def test_an_upload_that_fills_the_disk_is_refused_and_later_ones_work(tmp_path):
+    import resource
+
+    with ServerProcess(tmp_path) as server:
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (2**20, 2**20))
+        assert "no room" in refusal(
+            server.http.post("/collections/c/import", content=bytes(2**21)), 507, "storage_full"
+        )
+        assert ok(server.http.post("/collections/c/import?format=fps", content="ff\ta\n"))["imported"] == 1
 
 
 def listens(address):
