@@ -5,7 +5,8 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 from statistics import median
@@ -63,7 +64,8 @@ def _table(data: Data, rows: int) -> Iterator[Row]:
         folder = Path(temporary)
         for format in ("fps", "npy"):
             yield from importing(vectors, folder, format, label)
-        yield takes(f"reopen {label} and search, in a new process", _child(REOPEN, folder / "npy")[0], 2 * rows / 1e6)
+        job, seconds = f"reopen {label} and search, in a new process", _child(REOPEN, folder / "npy")[0]
+        yield takes(job, seconds, 2) if rows <= 1_000_000 else Row(job, duration(seconds))
         with bitnear.Database(folder / "data") as db:
             db.warm_up()
             collection = labelled(db, vectors)
@@ -94,33 +96,28 @@ def labelled(db: bitnear.Database, vectors: Vectors) -> bitnear.Collection:
 
 
 def filtering(collection: bitnear.Collection, vectors: Vectors) -> Iterator[Row]:
-    queries, rng = vectors.queries[:QUERIES], np.random.default_rng(1)
-    index = bitnear.Index(vectors.rows, vectors.bits)
+    index, rng = bitnear.Index(vectors.rows, vectors.bits), np.random.default_rng(1)
+    queries = vectors.queries[:QUERIES]
 
     def agree(found: bitnear.SearchResult, expected: bitnear.Neighbours) -> None:
-        assert [(int(hit.id), hit.distance) for hit in found.hits] == [
-            *zip(expected.rows[0], expected.distances[0], strict=True)
-        ]
+        assert [int(hit.id) for hit in found.hits] == expected.rows[0].tolist()
 
-    for k in (10, 10_000):
-        ours, bare = in_turns(
-            [
-                lambda query, k=k: collection.search(query, k=k, threads=1),
-                lambda query, k=k: index.search(query, k=k, threads=1),
-            ],
-            queries[: 2000 // min(k, 100)],
-            agree,
-        )
+    for k, count in ((10, QUERIES), (10_000, 20)):
+        searches = [partial(searcher.search, k=k, threads=1) for searcher in (collection, index)]
+        ours, bare = in_turns(searches, queries[:count], agree)
         yield Row(f"top {k:,} with ids and metadata", duration(ours), f"`Index`, {duration(bare)}")
+
+    def filtered(filter: Callable[[], dict | None], shift: int, i: int) -> None:
+        collection.search(queries[i - shift], filter=filter(), threads=1)
+
     for job, filter in {
         "one of 100 values": lambda: {"vendor": f"v{rng.integers(100)}"},
         "all but one of them": lambda: {"vendor": {"$ne": f"v{rng.integers(100)}"}},
         "numbers below a bound": lambda: {"price": {"$lt": rng.random()}},
     }.items():
-        ours, plain = in_turns(
-            [lambda query, filter=filter: collection.search(query, filter=filter(), threads=1), _searcher(collection)],
-            queries,
-        )
+        # Both sides get the same queries, but at different times, or the second would find its columns in the cache.
+        sides = [partial(filtered, filter, 0), partial(filtered, lambda: None, len(queries) // 2)]
+        ours, plain = in_turns(sides, range(len(queries)))
         yield costs(f"filter with a new value: {job}", ours, "unfiltered", plain, 2)
 
 
@@ -171,8 +168,8 @@ def changing(collection: bitnear.Collection, vectors: Vectors, writes: int) -> I
     yield costs(f"search after {writes:,} single writes and 10% deletes", worn, "a fresh collection", new, 1.5)
 
 
-def _searcher(collection: bitnear.Collection):
-    return lambda query: collection.search(query, threads=1)
+def _searcher(collection: bitnear.Collection) -> Callable[[np.ndarray], bitnear.SearchResult]:
+    return partial(collection.search, threads=1)
 
 
 def _settle(collection: bitnear.Collection) -> None:

@@ -55,7 +55,7 @@ class Layer:
         start, end = keys.searchsorted((segment.first, segment.end))
         if start == end:
             return self
-        gone = mask_of(segment.slots[segment.keys.searchsorted(keys[start:end])], segment.columns.words)
+        gone = mask_of(segment.slots[segment.rows_of(keys[start:end])], segment.columns.words)
         return Layer(segment, self._live_slots & ~gone, self.edits)
 
     def edited(self, records: dict[int, bytes]) -> "Layer":

@@ -68,6 +68,10 @@ class Segment:
     def __len__(self) -> int:
         return len(self.keys)
 
+    def rows_of(self, keys: Rows) -> Rows:
+        """The rows of keys that the segment holds."""
+        return keys - self.first if self.end - self.first == len(self) else self.keys.searchsorted(keys)
+
     def candidates(self, id: str) -> list[int]:
         """The rows that may have this id."""
         least = zlib.crc32(id.encode()) << 32

@@ -136,4 +136,4 @@ class View:
         bounds = [*keys.searchsorted(self._firsts).tolist(), len(keys)]
         for layer, start, end in zip(self.layers, bounds, bounds[1:], strict=False):
             if start < end:
-                yield layer, layer.segment.keys.searchsorted(keys[start:end]), slice(start, end)
+                yield layer, layer.segment.rows_of(keys[start:end]), slice(start, end)
