@@ -14,6 +14,8 @@ class Limits:
     """Neighbours of one query, or rows of one page."""
     max_hits: int = 5_000_000
     """Hits of one call, over all its queries."""
+    max_pairs: int = 100_000_000
+    """Pairs of one job."""
     max_batch: int = 10_000_000
     """Vectors or ids of one write, delete or batch search. An import has no such limit."""
     max_filter_depth: int = 32
