@@ -1,7 +1,7 @@
 """The exact peers, each by its fastest route. A search returns the distances of each query's hits."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import faiss
 import numpy as np
@@ -14,6 +14,11 @@ from usearch.index import search as usearch_exact
 from bitnear.packing import Packed
 
 Search = Callable[[Packed], Any]
+
+
+class Peer(NamedTuple):
+    prepare: Search  # packed queries into the peer's own form, which is not timed
+    search: Search
 
 
 def faiss_flat(rows: Packed) -> Any:
@@ -63,25 +68,43 @@ class FPSim2:
         return 1 - GenericSearch(query, self.table, similarity, k, metric, max(low, first), high)["coeff"]
 
 
-def nearest(rows: Packed, k: int, measure: str, threads: int = 1) -> dict[str, Search]:
+def nearest(rows: Packed, k: int, measure: str, threads: int = 1) -> dict[str, Peer]:
     """Every peer that finds the k nearest under this measure, by name."""
-    peers: dict[str, Search] = {}
+    peers: dict[str, Peer] = {}
     if measure == "hamming":
         heap, counting = faiss_flat(rows), faiss_flat(rows)
         counting.use_heap = False
-        peers["FAISS flat"] = lambda queries: heap.search(queries, k)[0]
-        peers["FAISS flat, counting"] = lambda queries: counting.search(queries, k)[0]
+        peers["FAISS flat"] = Peer(np.asarray, lambda queries: heap.search(queries, k)[0])
+        peers["FAISS flat, counting"] = Peer(np.asarray, lambda queries: counting.search(queries, k)[0])
     if measure in ("jaccard", "dice", "cosine"):
         fpsim = FPSim2(rows)
-        peers["FPSim2"] = lambda queries: [fpsim.search(query, k, 0, measure) for query in fpsim.layout(queries)]
+        peers["FPSim2"] = Peer(fpsim.layout, lambda queries: [fpsim.search(query, k, 0, measure) for query in queries])
     if kind := {"hamming": MetricKind.Hamming, "jaccard": MetricKind.Tanimoto}.get(measure):
-        peers["USearch"] = lambda queries: usearch_exact(rows, queries, k, kind, exact=True, threads=threads).distances
+        peers["USearch"] = Peer(
+            np.asarray, lambda q: usearch_exact(rows, q, k, kind, exact=True, threads=threads).distances
+        )
     return peers
 
 
-def scikit_learn(rows: Packed, k: int, metric: str) -> Search:
+def within_bits(rows: Packed, radius: int) -> dict[str, Peer]:
+    """FAISS flat, and each exact multi-hash whose substrings are long enough to tell rows apart."""
+    peers = {"FAISS flat": Peer(np.asarray, faiss_within(faiss_flat(rows), radius))}
+    for flips in range(3):
+        if 14 <= 8 * rows.shape[1] // (radius // (flips + 1) + 1) <= 32:
+            index = faiss_multi_hash(rows, radius, flips)
+            name = f"FAISS multi-hash ({index.nhash} × {index.b} bits, {flips} flipped)"
+            peers[name] = Peer(np.asarray, faiss_within(index, radius))
+    return peers
+
+
+def above(rows: Packed, similarity: float) -> dict[str, Peer]:
+    fpsim, least = FPSim2(rows), similarity - 1e-6  # it compares in float32
+    return {"FPSim2": Peer(fpsim.layout, lambda queries: [fpsim.search(query, 0, least) for query in queries])}
+
+
+def scikit_learn(rows: Packed, k: int, metric: str) -> Peer:
     def unpacked(vectors: Packed) -> np.ndarray:
         return np.unpackbits(vectors, axis=1).view(bool)
 
     model = NearestNeighbors(n_neighbors=k, algorithm="brute", metric=metric).fit(unpacked(rows))
-    return lambda queries: model.kneighbors(unpacked(queries))[0]
+    return Peer(unpacked, lambda queries: model.kneighbors(queries)[0])
