@@ -6,7 +6,7 @@ never moves the row away.
 
 from bitnear.measures import formulas
 from bitnear.search.jit import step
-from bitnear.search.query import MEMO_SIZE, Query
+from bitnear.search.query import CLEAR, MEMO_SIZE, Query
 
 distance = step(formulas.distance)
 
@@ -21,9 +21,9 @@ def distance_at(query: Query, ones: int, shared: int) -> float:
 
 
 @step
-def shared_at(query: Query, ones: int, misses: int) -> int:
+def shared_at(query: Query, side: int, ones: int, misses: int) -> int:
     """The S11 of a row with this popcount and these misses. It also turns an S11 back into misses."""
-    shared: int = (ones if query.state.clear else query.state.ones) - misses
+    shared: int = (ones if side == CLEAR else query.state.ones) - misses
     return shared
 
 
@@ -62,7 +62,7 @@ def _last_nested(query: Query, end: int) -> int:
 
 
 @step
-def lane_budget(query: Query, fewest: int, most: int) -> int:
+def lane_budget(query: Query, side: int, fewest: int, most: int) -> int:
     """A budget that is safe for all rows with popcounts from `fewest` to `most`; negative if none can be a hit.
 
     On the set side, clearing a bit that only the row has mends it and keeps its misses, so the lowest popcount
@@ -72,14 +72,12 @@ def lane_budget(query: Query, fewest: int, most: int) -> int:
     fewest, most = max(fewest, state.fewest), min(most, state.most)
     if fewest > most:
         return -1
-    ones = most if state.clear else fewest
+    ones = most if side == CLEAR else fewest
     at = ones & (MEMO_SIZE - 1)
     if state.memo_ones[at] != ones or state.memo_radius[at] != state.radius:
-        known = shared_at(query, ones, state.memo_budget[at]) if state.memo_ones[at] == ones else 0
-        state.memo_budget[at] = shared_at(query, ones, _least_shared(query, ones, known))
+        state.memo_shared[at] = _least_shared(query, ones, state.memo_shared[at] if state.memo_ones[at] == ones else 0)
         state.memo_ones[at], state.memo_radius[at] = ones, state.radius
-    budget: int = state.memo_budget[at]
-    return budget
+    return shared_at(query, side, ones, state.memo_shared[at])
 
 
 @step

@@ -16,9 +16,9 @@ _MAX_PIVOTS = 32
 def build_tiles(rows: Packed, bits: int, keys: Rows) -> Tiles:
     """Tiles of these rows, whose keys must ascend."""
     words = _as_words(rows)
-    band_lanes, tile_lanes = _lanes(rows)
-    order, pivots = group(words, band_lanes * LANE_ROWS, tile_lanes * LANE_ROWS)
-    tiles = Tiles.allocate(Shape(bits, len(rows), band_lanes, tile_lanes, min(len(pivots), _MAX_PIVOTS)))
+    tile_lanes = _tile_lanes(len(rows))
+    order, pivots = group(words, tile_lanes * LANE_ROWS)
+    tiles = Tiles.allocate(Shape(bits, len(rows), tile_lanes, min(len(pivots), _MAX_PIVOTS)))
     tiles.sections.pivots[:] = pivots[:_MAX_PIVOTS]
     tiles.sections.blanks[1] = -1
     _fill(tiles.address, words, order)
@@ -26,13 +26,9 @@ def build_tiles(rows: Packed, bits: int, keys: Rows) -> Tiles:
     return tiles
 
 
-def _lanes(rows: Packed) -> tuple[int, int]:
-    """The lanes of a band and of a tile. Many small ones prune better; wide ones are read faster."""
-
-    def share(parts: int, most: int) -> int:
-        return min(1 << max(len(rows) // (parts * LANE_ROWS), 4).bit_length() - 1, most)
-
-    return share(24, 16), share(6, 64)
+def _tile_lanes(rows: int) -> int:
+    """Memory delivers long columns faster, and wide tiles have narrow lanes; but one tile alone prunes nothing."""
+    return min(1 << max(rows // (6 * LANE_ROWS), 16).bit_length() - 1, 64)
 
 
 def _as_words(rows: Packed) -> Words:
@@ -47,36 +43,35 @@ def _as_words(rows: Packed) -> Words:
 
 @kernel
 def _fill(address: int, words: Words, order: Rows) -> None:
-    """Write every band, and leave in `order` the row of each slot."""
+    """Write every tile, and leave in `order` the row of each slot."""
     segment = open_segment(address)
     block = np.empty(LANE_ROWS, np.int64)
-    members = np.empty(segment.band_lanes * LANE_ROWS, np.int64)
+    members = np.empty(segment.tile_lanes * LANE_ROWS, np.int64)
     starts = np.empty(segment.columns + 2, np.int64)
-    for band in range(segment.bands):
-        first = band * len(members)
+    for number in range(segment.tiles):
+        first = number * len(members)
         size = min(len(members), segment.rows - first)
         for i in range(size):
             members[i] = order[first + i]
-        _measure_rows(segment, band, words, pointer_to(members), size)
+        _measure_rows(segment, number, words, pointer_to(members), size)
         _order_by_popcount(segment, first, pointer_to(members), size, pointer_to(starts), pointer_to(order))
         for slot in range(first, first + size, LANE_ROWS):
             _write_lane(segment, slot // LANE_ROWS, words, pointer_to(order) + slot, pointer_to(block))
-    for number in range(segment.tiles):
         _measure_columns(segment, open_tile(segment, number))
 
 
 @step
-def _measure_rows(segment: Segment, band: int, words: Words, members: Pointer, size: int) -> None:
-    """Note the band's range of distances to each pivot, and each member's popcount."""
+def _measure_rows(segment: Segment, tile: int, words: Words, members: Pointer, size: int) -> None:
+    """Note the tile's range of distances to each pivot, and each member's popcount."""
     width = words.shape[1]
     for i in range(size):
         for pivot in range(segment.pivots):
             apart = hamming(pointer_to(words) + members[i] * width, segment.at.pivots + pivot * width, width)
-            at = pivot * segment.bands + band
+            at = pivot * segment.tiles + tile
             segment.at.nearest[at] = min(segment.at.nearest[at], apart) if i else apart
             segment.at.farthest[at] = max(segment.at.farthest[at], apart)
             if pivot == 0:
-                segment.at.ones[band * segment.band_lanes * LANE_ROWS + i] = apart
+                segment.at.ones[tile * segment.tile_lanes * LANE_ROWS + i] = apart
 
 
 @step

@@ -11,14 +11,14 @@ from typing import NamedTuple
 from bitnear.search.jit import step
 from bitnear.search.lanes import LANE_WORDS, Lane, any_row, load, lowest_bit, prefetch, splat, store
 from bitnear.search.pointers import Pointer
-from bitnear.search.query import Query
+from bitnear.search.query import CLEAR, Query, extent
 from bitnear.search.tiles import Segment, Tile
 
 BLOCK = 8  # columns added at a time
 LEAST_DEPTH = 3  # the planes that a block's adders fill
 LANE_STATE = 18 * LANE_WORDS  # the rows still in, then planes enough for any budget
 GRADES = 32
-AHEAD = 4  # lanes whose columns are fetched before they are needed
+AHEAD = 8  # lanes whose columns are fetched before they are needed
 
 Block = tuple[Pointer, ...]
 
@@ -32,73 +32,86 @@ class Counters(NamedTuple):
 
 
 @step
-def start_lane(counters: Counters, lane: int, rows: Lane, depth: int, clear: int) -> None:
+def start_lane(counters: Counters, side: int, lane: int, rows: Lane, depth: int) -> None:
     """Put these rows in, each with the lane's budget."""
     state = counters.lanes + lane * LANE_STATE
     store(state, rows)
-    budget = counters.budgets[lane] ^ (clear & (1 << LEAST_DEPTH) - 1)
+    budget = counters.budgets[lane] ^ (-side & (1 << LEAST_DEPTH) - 1)
     for plane in range(depth):
         store(state + (1 + plane) * LANE_WORDS, splat(-(budget >> plane & 1)))
 
 
 @step
-def order_columns(query: Query, segment: Segment, tile: Tile, counters: Counters) -> Pointer:
-    """The query's columns, those where most of the tile's rows miss first: a counting sort on their densities."""
+def _order_columns(query: Query, side: int, segment: Segment, tile: Tile, starts: Pointer) -> Pointer:
+    """A side's columns, those where most of the tile's rows miss first: a counting sort on their densities."""
+    start, width = extent(query, side)
+    columns, ordered = query.columns + start, query.ordered
     if tile.lanes < 3:
-        return query.columns
-    if query.state.ordered_for == tile.number:
-        return query.ordered
-    query.state.ordered_for = tile.number
-    density, flip, starts = segment.at.density + tile.number, query.state.clear & 0xFF, counters.grades
+        return columns
+    if query.state.ordered_for == 2 * tile.number + side:
+        return ordered
+    query.state.ordered_for = 2 * tile.number + side
+    density, flip = segment.at.density + tile.number, -side & 0xFF
     for grade in range(GRADES):
         starts[grade] = 0
-    for i in range(query.state.width):
-        starts[(density[query.columns[i] * segment.tiles] ^ flip) * GRADES >> 8] += 1
+    for i in range(width):
+        starts[(density[columns[i] * segment.tiles] ^ flip) * GRADES >> 8] += 1
     total = 0
     for grade in range(GRADES):
         starts[grade], total = total, total + starts[grade]
-    for i in range(query.state.width):
-        grade = (density[query.columns[i] * segment.tiles] ^ flip) * GRADES >> 8
-        query.ordered[starts[grade]] = query.columns[i]
+    for i in range(width):
+        grade = (density[columns[i] * segment.tiles] ^ flip) * GRADES >> 8
+        ordered[starts[grade]] = columns[i]
         starts[grade] += 1
-    return query.ordered
+    return ordered
 
 
 @step
 def count_misses(
-    query: Query, segment: Segment, tile: Tile, counters: Counters, live: int, depth: int, cached: bool
+    query: Query, side: int, segment: Segment, tile: Tile, counters: Counters, live: int, depth: int, cached: bool
 ) -> int:
-    """Charge the live lanes, one bit of `live` each, for every column, and return those still live at the end."""
-    columns, width = order_columns(query, segment, tile, counters), query.state.width
-    no_miss = segment.at.blanks + (0 if query.state.clear else segment.tile_lanes * LANE_WORDS)
-    clear = splat(query.state.clear)
+    """Charge the live lanes, one bit of `live` each, for a side's columns, and return those still live at the end."""
+    columns, width = _order_columns(query, side, segment, tile, counters.grades), extent(query, side)[1]
+    no_miss = segment.at.blanks + (0 if side == CLEAR else segment.tile_lanes * LANE_WORDS)
+    clear = splat(-side)
+    following = _block(tile, columns, width, no_miss)
     for first in range(0, width, BLOCK):
-        block = _block(tile, columns + first, width - first, no_miss)
-        # The common depths are spelled out, so that the compiler unrolls the borrowing for each.
+        block, following = following, _block(tile, columns + first + BLOCK, width - first - BLOCK, no_miss)
         if not cached:
-            live = _charge_lanes(counters.lanes, block, live, depth, clear, AHEAD)
-        elif depth == 4:
-            live = _charge_lanes(counters.lanes, block, live, 4, clear, 0)
-        elif depth == 5:
-            live = _charge_lanes(counters.lanes, block, live, 5, clear, 0)
+            live = _charge_from_memory(counters.lanes, block, following, live, depth, clear)
+        elif depth == 5:  # spelled out, so that the compiler unrolls the borrowing for the commonest depths
+            live = _charge_from_cache(counters.lanes, block, live, 5, clear)
         elif depth == 6:
-            live = _charge_lanes(counters.lanes, block, live, 6, clear, 0)
+            live = _charge_from_cache(counters.lanes, block, live, 6, clear)
         else:
-            live = _charge_lanes(counters.lanes, block, live, depth, clear, 0)
+            live = _charge_from_cache(counters.lanes, block, live, depth, clear)
         if not live:
             break
     return live
 
 
 @step
-def _charge_lanes(states: Pointer, block: Block, waiting: int, depth: int, clear: Lane, ahead: int) -> int:
-    """Charge each waiting lane for a block, with the columns of the next `ahead` lanes on their way from memory."""
-    live, unfetched = 0, waiting
-    for _ in range(ahead):
+def _charge_from_cache(states: Pointer, block: Block, waiting: int, depth: int, clear: Lane) -> int:
+    live = 0
+    while waiting:
+        lane = lowest_bit(waiting)
+        waiting &= waiting - 1
+        live |= _charge(states + lane * LANE_STATE, block, lane * LANE_WORDS, depth, clear) << lane
+    return live
+
+
+@step
+def _charge_from_memory(states: Pointer, block: Block, following: Block, waiting: int, depth: int, clear: Lane) -> int:
+    """The same, while the columns of the next few lanes are on their way: in this block, and then in the following."""
+    live = fetched = 0
+    unfetched = waiting
+    for _ in range(AHEAD):
         unfetched = _fetch(block, unfetched)
     while waiting:
-        if ahead:
+        if unfetched:
             unfetched = _fetch(block, unfetched)
+        else:
+            fetched = live ^ _fetch(following, live & ~fetched)
         lane = lowest_bit(waiting)
         waiting &= waiting - 1
         live |= _charge(states + lane * LANE_STATE, block, lane * LANE_WORDS, depth, clear) << lane
@@ -107,6 +120,7 @@ def _charge_lanes(states: Pointer, block: Block, waiting: int, depth: int, clear
 
 @step
 def _fetch(block: Block, lanes: int) -> int:
+    """Start fetching the block for the first of these lanes, and return the others."""
     if lanes:
         for column in block:
             prefetch(column + lowest_bit(lanes) * LANE_WORDS)

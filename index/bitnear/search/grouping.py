@@ -1,4 +1,4 @@
-"""Which rows lie together: halve the rows by their distance to a pivot, again and again.
+"""Which rows share a tile: halve the rows by their distance to a pivot, again and again.
 
 Like rows give narrow ranges of pivot distances, columns that are mostly set or mostly clear, and a
 first tile that holds near neighbours. No answer depends on the grouping: only the time does.
@@ -22,17 +22,16 @@ _SAMPLE_BITS = 1 << 20
 _POWER_STEPS = 6
 
 
-def group(words: Words, band_rows: int, tile_rows: int) -> tuple[Rows, Words]:
-    """An order of the rows in which each band and tile is alike, and the pivots, the most telling first."""
+def group(words: Words, tile_rows: int) -> tuple[Rows, Words]:
+    """An order of the rows in which each run of `tile_rows` is alike, and the pivots, the most telling first."""
     order = np.arange(len(words))
     pivots = [np.zeros(words.shape[1], np.int64)]  # the distance to the zero vector is the popcount
     parts = deque([order])
     while parts:
         part = parts.popleft()
-        if len(part) > band_rows:
-            unit = tile_rows if len(part) > tile_rows else band_rows
+        if len(part) > tile_rows:
             pivots.append(_principal_pivot(words, part))
-            half = -(-len(part) // unit) // 2 * unit
+            half = -(-len(part) // tile_rows) // 2 * tile_rows
             part[:] = part[np.argsort(_distances_to(words, part, pivots[-1]), kind="stable")]
             part[:half].sort()  # so that the next pass reads memory in order
             part[half:].sort()

@@ -19,22 +19,22 @@ from bitnear.search.lanes import (
     store,
 )
 from bitnear.search.pointers import Pointer
-from bitnear.search.query import Query
-from bitnear.search.tiles import Segment
+from bitnear.search.query import CLEAR, Query
+from bitnear.search.tiles import Segment, span
 
 
 @step
-def harvest(query: Query, segment: Segment, number: int, counters: Counters, lane: int, depth: int) -> None:
+def harvest(query: Query, side: int, segment: Segment, number: int, counters: Counters, lane: int, depth: int) -> None:
     """Offer a lane's rows, fewest misses first, until the rest pass the budget of the radius as it then stands."""
     state = counters.lanes + lane * LANE_STATE
-    fewest, most = segment.at.spans[2 * number], segment.at.spans[2 * number + 1]
+    fewest, most = span(segment, number)
     rows = load(state)
     while any_row(rows):
-        best, left = _most_left(rows, state + LANE_WORDS, depth, query.state.clear)
+        best, left = _most_left(rows, state + LANE_WORDS, depth, -side)
         misses = counters.budgets[lane] - left
-        if misses > lane_budget(query, fewest, most):
+        if misses > lane_budget(query, side, fewest, most):
             return
-        rows = (rows ^ best) & _offer_rows(query, segment, number * LANE_ROWS, best, misses, fewest == most, state)
+        rows = (rows ^ best) & _offer_rows(query, side, segment, number, best, misses, state)
 
 
 @step
@@ -50,15 +50,14 @@ def _most_left(rows: Lane, planes: Pointer, depth: int, clear: int) -> tuple[Lan
 
 
 @step
-def _offer_rows(
-    query: Query, segment: Segment, first: int, rows: Lane, misses: int, alike: bool, words: Pointer
-) -> Lane:
+def _offer_rows(query: Query, side: int, segment: Segment, lane: int, rows: Lane, misses: int, words: Pointer) -> Lane:
     """Offer rows that have equally many misses, and return the part of the lane in which more misses may still pass.
 
     They are taken from the end at which popcounts have the most budget. Once one is too far, so is every row beyond
-    it with as many misses or more. `alike` says that the whole lane has one popcount; `words` is scratch.
+    it with as many misses or more. `words` is scratch.
     """
-    state, backwards = query.state, query.state.clear and not alike
+    state, first, (fewest, most) = query.state, lane * LANE_ROWS, span(segment, lane)
+    backwards = side == CLEAR and fewest < most
     store(words, rows)
     occupied = occupied_words(rows)
     while occupied:
@@ -68,10 +67,10 @@ def _offer_rows(
         occupied ^= (words[word] == 0) << word
         place = 64 * word + bit
         prefetch(segment.at.keys + first + place)
-        ones = segment.at.ones[first + place]
-        distance = distance_at(query, ones, shared_at(query, ones, misses))
+        ones = fewest if fewest == most else segment.at.ones[first + place]
+        distance = distance_at(query, ones, shared_at(query, side, ones, misses))
         if distance > state.radius + ROUNDING:
             return ~first_rows(place + 1) if backwards else first_rows(place)
-        if distance <= state.radius and not offer(query, distance, segment.at.keys[first + place]) and alike:
+        if distance <= state.radius and not offer(query, distance, segment.at.keys[first + place]) and fewest == most:
             return first_rows(place)  # it lost a tie, and the rest have later keys
     return splat(-1)

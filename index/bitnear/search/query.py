@@ -1,8 +1,8 @@
 """One query inside the kernel: the columns that it reads, and where its search stands.
 
-A query reads the columns of its set bits or of its clear bits, whichever are fewer. A *miss* is one of those
-columns in which a row differs from it: the misses are S10 on the set side and S01 on the clear side. With both
-popcounts known, they fix all four counts.
+A query has two *sides*: the columns of its set bits, and those of its clear bits. A *miss* is a column in which a
+row differs from the query, so the misses on the set side are S10 and those on the clear side are S01. With both
+popcounts known, either fixes all four counts: one side is all that a row needs to be read for.
 """
 
 from typing import Any, NamedTuple
@@ -14,15 +14,16 @@ from bitnear.search.jit import step
 from bitnear.search.lanes import lowest_bit, popcount
 from bitnear.search.pointers import Pointer
 
+SET, CLEAR = 0, 1
 NO_KEY = np.iinfo(np.int64).max
 MEMO_SIZE = 128
 
 STATE = np.dtype(
     [
         ("ones", np.int64),  # the query's popcount
-        ("clear", np.int64),  # -1 if it reads its clear bits, else 0
-        ("width", np.int64),  # how many columns it reads
-        ("ordered_for", np.int64),  # that tile
+        ("narrow", np.int64),  # the side with fewer columns
+        ("two_sided", np.int64),  # whether the other has few enough to be worth reading too
+        ("ordered_for", np.int64),  # the side and the tile for which `ordered` holds
         ("hits", np.int64),  # the address of its hits, as entries of `ranking`
         ("found", np.int64),
         ("room", np.int64),
@@ -31,8 +32,8 @@ STATE = np.dtype(
         ("fewest", np.int64),  # rows whose popcounts lie outside fewest..most are beyond `window_radius`
         ("most", np.int64),
         ("window_radius", np.float64),
-        ("memo_ones", np.int32, MEMO_SIZE),  # a popcount's budget of misses, and the radius for which it holds
-        ("memo_budget", np.int32, MEMO_SIZE),
+        ("memo_ones", np.int32, MEMO_SIZE),  # a popcount's least S11, and the radius for which that holds
+        ("memo_shared", np.int32, MEMO_SIZE),
         ("memo_radius", np.float64, MEMO_SIZE),
     ]
 )
@@ -41,8 +42,8 @@ STATE = np.dtype(
 class Query(NamedTuple):
     state: Any  # a record of STATE
     words: Pointer
-    columns: Pointer  # those that it reads
-    ordered: Pointer  # the same, in the best order for one tile
+    columns: Pointer  # those of the set side, then those of the clear side
+    ordered: Pointer  # those of one side, in the best order for one tile
     k: int
     terms: Terms
     bits: int
@@ -59,8 +60,11 @@ def prepare(query: Query, packed: Pointer, radius: float) -> None:
             value |= np.int64(packed[8 * word + byte]) << 8 * byte
         query.words[word] = value
         state.ones += popcount(query.words[word])
-    state.clear = -(2 * state.ones > query.bits)
-    state.width = _list_columns(query, 8 * length)
+    state.narrow = CLEAR if 2 * state.ones > query.bits else SET
+    state.two_sided = 4 * min(state.ones, query.bits - state.ones) >= query.bits
+    for side in (SET, CLEAR):
+        if state.two_sided or side == state.narrow:
+            _list_columns(query, side, 8 * length)
     state.hits = state.found = state.room = 0
     state.radius, state.last_key = radius, NO_KEY
     state.fewest, state.most, state.window_radius = 0, query.bits, np.inf
@@ -69,15 +73,20 @@ def prepare(query: Query, packed: Pointer, radius: float) -> None:
 
 
 @step
-def _list_columns(query: Query, columns: int) -> int:
-    """On the clear side this lists padding too, which does no harm: no row differs there."""
-    width = 0
+def extent(query: Query, side: int) -> tuple[int, int]:
+    """Where a side's columns begin, and how many they are. Padding is clear, and no row ever misses there."""
+    ones: int = query.state.ones
+    return (ones, -(-query.bits // 8) * 8 - ones) if side == CLEAR else (0, ones)
+
+
+@step
+def _list_columns(query: Query, side: int, columns: int) -> None:
+    at = extent(query, side)[0]
     for first in range(0, columns, 64):
-        word = query.words[first >> 6] ^ query.state.clear
+        word = query.words[first >> 6] ^ -side
         if columns - first < 64:
             word &= (1 << columns - first) - 1
         while word:
-            query.columns[width] = first + lowest_bit(word)
-            width += 1
+            query.columns[at] = first + lowest_bit(word)
+            at += 1
             word &= word - 1
-    return width

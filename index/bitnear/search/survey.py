@@ -6,7 +6,7 @@ from bitnear.search.budget import distance
 from bitnear.search.grouping import hamming
 from bitnear.search.jit import step
 from bitnear.search.pointers import Pointer
-from bitnear.search.query import Query
+from bitnear.search.query import CLEAR, Query, extent
 from bitnear.search.ranking import arrange, put
 from bitnear.search.tiles import Segment
 
@@ -14,38 +14,42 @@ _SCALE = 16  # expected counts are kept in sixteenths
 
 
 @step
-def bound_bands(query: Query, segment: Segment, pivots: int, apart: Pointer) -> None:
-    """For each band, a Hamming distance below which it has no row, from the first `pivots` pivots.
+def bound_tiles(query: Query, segment: Segment, pivots: int, apart: Pointer) -> None:
+    """For each tile, a Hamming distance below which it has no row, from the first `pivots` pivots.
 
     By the triangle inequality, h(query, row) ≥ |h(query, pivot) − h(row, pivot)|.
     """
     words = (segment.columns + 63) >> 6
-    for band in range(segment.bands):
-        apart[band] = 0
+    for tile in range(segment.tiles):
+        apart[tile] = 0
     for pivot in range(pivots):
         own = hamming(query.words, segment.at.pivots + pivot * words, words)
-        nearest, farthest = segment.at.nearest + pivot * segment.bands, segment.at.farthest + pivot * segment.bands
-        for band in range(segment.bands):
-            apart[band] = max(apart[band], np.int32(nearest[band] - own), np.int32(own - farthest[band]))
+        nearest, farthest = segment.at.nearest + pivot * segment.tiles, segment.at.farthest + pivot * segment.tiles
+        for tile in range(segment.tiles):
+            apart[tile] = max(apart[tile], np.int32(nearest[tile] - own), np.int32(own - farthest[tile]))
 
 
 @step
-def least_misses(query: Query, fewest: int, most: int, apart: int) -> int:
+def least_misses(query: Query, side: int, fewest: int, most: int, apart: int) -> int:
     """The fewest misses of a row with a popcount from `fewest` to `most`, at least `apart` bits from the query.
 
     S10 + S01 is the Hamming distance, and S10 − S01 the difference of the popcounts.
     """
-    surplus: int = fewest - query.state.ones if query.state.clear else query.state.ones - most
+    surplus: int = fewest - query.state.ones if side == CLEAR else query.state.ones - most
     return max(0, (apart + surplus + 1) >> 1)
 
 
 @step
-def rank_tiles(query: Query, segment: Segment, sums: Pointer, tiles: Pointer) -> None:
-    """Order the tiles by the distance to their average row, so that the radius shrinks early."""
+def rank_tiles(query: Query, segment: Segment, wanted: int, sums: Pointer, tiles: Pointer) -> None:
+    """Put the `wanted` nearest tiles first and in order, by the distance to their average row."""
+    if segment.tiles == 1:
+        put(tiles, 0, 0.0, 0)
+        return
     state = query.state
     for number in range(segment.tiles):
         sums[number] = 0
-    for i in range(state.width):
+    start, width = extent(query, state.narrow)
+    for i in range(start, start + width):
         density = segment.at.density + query.columns[i] * segment.tiles
         for number in range(segment.tiles):
             sums[number] += density[number]
@@ -53,7 +57,7 @@ def rank_tiles(query: Query, segment: Segment, sums: Pointer, tiles: Pointer) ->
     for number in range(segment.tiles):
         ones = _SCALE * segment.at.typical[number]
         in_columns = _SCALE * sums[number] // 255
-        shared = min(max(ones - in_columns if state.clear else in_columns, own + ones - bits, 0), own, ones)
+        shared = min(max(ones - in_columns if state.narrow == CLEAR else in_columns, own + ones - bits, 0), own, ones)
         expected = distance(query.terms, shared, own - shared, ones - shared, bits - own - ones + shared)
         put(tiles, number, expected, number)
-    arrange(tiles, segment.tiles, 0, segment.tiles)
+    arrange(tiles, segment.tiles, 0, wanted)

@@ -1,8 +1,8 @@
 """How rows lie in memory: transposed, in tiles, all in one flat buffer that can be mapped from a file.
 
-A row's place is its slot. 512 slots make a *lane*, which is counted at once. A few lanes make a *band* of like
-rows, ordered by popcount and then by key, which knows its distances to the pivots. A few bands make a *tile*, which
-holds one bitmap, a *column*, for each bit position: the longer a column, the faster memory delivers it.
+A row's place is its slot. 512 slots make a *lane*, which is counted at once. Up to 64 lanes of like rows make a
+*tile*, which knows its distances to the pivots and holds one bitmap, a *column*, for each bit position. Inside a
+tile, rows are ordered by popcount and then by key, so that each lane spans few popcounts.
 """
 
 from functools import cached_property
@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 
 from bitnear.packing import Packed, byte_length
 from bitnear.search.jit import kernel, step
-from bitnear.search.lanes import LANE_ROWS, LANE_WORDS
+from bitnear.search.lanes import LANE_ROWS, LANE_WORDS, lowest_bit
 from bitnear.search.pointers import Pointer, pointer_at
 from bitnear.search.results import Rows
 
-LAYOUT = 2
+LAYOUT = 3
 """Raise this with any change to the buffer: stored segments of another layout are rebuilt."""
 
 Mask = NDArray[np.uint64]
@@ -33,8 +33,7 @@ class Shape(NamedTuple):
 
     bits: int
     rows: int
-    band_lanes: int  # a power of two
-    tile_lanes: int  # a multiple of that, up to 64; the last tile may have fewer
+    tile_lanes: int  # a power of two, up to 64; the last tile may have fewer
     pivots: int
 
 
@@ -42,8 +41,8 @@ class Sections(NamedTuple):
     """The parts of the buffer: arrays in Python, pointers in a kernel."""
 
     pivots: Any  # int64 [pivot, word]
-    nearest: Any  # int32 [pivot, band]: the least Hamming distance from the pivot to a row of the band
-    farthest: Any  # int32 [pivot, band]: the greatest
+    nearest: Any  # int32 [pivot, tile]: the least Hamming distance from the pivot to a row of the tile
+    farthest: Any  # int32 [pivot, tile]: the greatest
     density: Any  # uint8 [column, tile]: the share of the tile's rows that have the bit, out of 255
     typical: Any  # int32 [tile]: the mean popcount
     spans: Any  # int32 [lane, 2]: the lane's least and greatest popcount
@@ -122,12 +121,12 @@ def _places(shape: Shape) -> tuple[list[tuple[int, type, tuple[int, ...]]], int]
     """The start, type and shape of each section, and the size of the whole."""
     columns = 8 * byte_length(shape.bits)
     lanes = -(-shape.rows // LANE_ROWS)
-    bands, tiles = -(-lanes // shape.band_lanes), -(-lanes // shape.tile_lanes)
+    tiles = -(-lanes // shape.tile_lanes)
     spacers = tiles * (shape.tile_lanes >= _SPACED_LANES)
     sections = Sections(
         pivots=(np.int64, (shape.pivots, -(-columns // 64))),
-        nearest=(np.int32, (shape.pivots, bands)),
-        farthest=(np.int32, (shape.pivots, bands)),
+        nearest=(np.int32, (shape.pivots, tiles)),
+        farthest=(np.int32, (shape.pivots, tiles)),
         density=(np.uint8, (columns, tiles)),
         typical=(np.int32, (tiles,)),
         spans=(np.int32, (lanes, 2)),
@@ -150,8 +149,6 @@ class Segment(NamedTuple):
     rows: int
     columns: int  # whole bytes of them: those of padding bits are empty
     lanes: int
-    bands: int
-    band_lanes: int
     tiles: int
     tile_lanes: int
     pivots: int
@@ -168,8 +165,8 @@ class Tile(NamedTuple):
 @step
 def open_segment(address: int) -> Segment:
     header = pointer_at(address, np.int64)
-    bits, rows, band_lanes, tile_lanes, pivots = header[0], header[1], header[2], header[3], header[4]
-    starts = header + 5
+    bits, rows, tile_lanes, pivots = header[0], header[1], header[2], header[3]
+    starts = header + 4
     sections = Sections(
         pointer_at(address + starts[0], np.int64),
         pointer_at(address + starts[1], np.int32),
@@ -183,8 +180,8 @@ def open_segment(address: int) -> Segment:
         pointer_at(address + starts[9], np.int64),
     )
     lanes = -(-rows // LANE_ROWS)
-    bands, tiles = -(-lanes // band_lanes), -(-lanes // tile_lanes)
-    return Segment(sections, rows, -(-bits // 8) * 8, lanes, bands, band_lanes, tiles, tile_lanes, pivots)
+    tiles = (lanes + tile_lanes - 1) >> lowest_bit(tile_lanes)
+    return Segment(sections, rows, -(-bits // 8) * 8, lanes, tiles, tile_lanes, pivots)
 
 
 @step
@@ -194,6 +191,12 @@ def open_tile(segment: Segment, number: int) -> Tile:
     spacer = segment.tile_lanes >= _SPACED_LANES
     columns = segment.at.columns + (first_lane + number * spacer) * segment.columns * LANE_WORDS
     return Tile(number, first_lane, lanes, columns, (lanes + spacer) * LANE_WORDS)
+
+
+@step
+def span(segment: Segment, lane: int) -> tuple[int, int]:
+    """The lane's least and greatest popcount."""
+    return segment.at.spans[2 * lane], segment.at.spans[2 * lane + 1]
 
 
 @kernel

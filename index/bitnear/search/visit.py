@@ -1,4 +1,4 @@
-"""One query's visit to one tile: give each lane a budget, count, and offer the rows that stay within it."""
+"""One query's visit to one tile: choose a side, give each lane a budget, count, and offer the rows within it."""
 
 from typing import NamedTuple
 
@@ -9,20 +9,13 @@ from bitnear.search.counting import LEAST_DEPTH, Counters, count_misses, start_l
 from bitnear.search.harvest import harvest
 from bitnear.search.hits import settle
 from bitnear.search.jit import step
-from bitnear.search.lanes import (
-    LANE_ROWS,
-    LANE_WORDS,
-    Lane,
-    any_row,
-    bit_length,
-    first_rows,
-    load,
-    lowest_bit,
-)
-from bitnear.search.pointers import Pointer, pointer_at
-from bitnear.search.query import Query
+from bitnear.search.lanes import LANE_ROWS, LANE_WORDS, Lane, any_row, bit_length, first_rows, load, lowest_bit
+from bitnear.search.pointers import pointer_at
+from bitnear.search.query import CLEAR, SET, Query
 from bitnear.search.survey import least_misses
-from bitnear.search.tiles import Segment, Tile
+from bitnear.search.tiles import Segment, Tile, span
+
+_STRAGGLING = 4  # a lane's last row goes out about this many misses later than its average row
 
 
 class Scope(NamedTuple):
@@ -30,7 +23,7 @@ class Scope(NamedTuple):
 
     segment: Segment
     mask: int  # its address, or 0 for none
-    apart: Pointer  # for each band, a Hamming distance below which it has no row
+    apart: int  # a Hamming distance below which the tile has no row
     prune: bool
     cached: bool  # whether the columns are likely to be in the cache
 
@@ -40,17 +33,18 @@ def visit(query: Query, scope: Scope, tile: Tile, first: int, end: int, counters
     """Offer the query every hit in these lanes of the tile, and return how many rows the pivots spared it."""
     segment = scope.segment
     narrow_window(query)
-    live = spared = widest = 0
+    side = _cheaper_side(query, segment.at.typical[tile.number])
+    live = promising = spared = widest = 0  # the first two have a bit for each lane
     for lane in range(first, end):
         number = tile.first_lane + lane
-        fewest, most = segment.at.spans[2 * number], segment.at.spans[2 * number + 1]
-        budget = lane_budget(query, fewest, most)
-        apart = scope.apart[number >> lowest_bit(segment.band_lanes)]
-        if scope.prune and budget < least_misses(query, fewest, most, apart):
+        fewest, most = span(segment, number)
+        budget = lane_budget(query, side, fewest, most)
+        if scope.prune and budget < least_misses(query, side, fewest, most, scope.apart):
             spared += min(LANE_ROWS, segment.rows - number * LANE_ROWS)
         else:
             counters.budgets[lane] = max(budget, 0)
             live |= (not scope.mask or any_row(_allowed(scope, number))) << lane
+            promising |= (most >= query.state.ones) << lane  # harvested first, from the query's own popcount up
             widest = max(widest, budget)
     if not live:
         return spared
@@ -59,14 +53,29 @@ def visit(query: Query, scope: Scope, tile: Tile, first: int, end: int, counters
     while waiting:
         lane = lowest_bit(waiting)
         waiting &= waiting - 1
-        start_lane(counters, lane, _allowed(scope, tile.first_lane + lane), depth, query.state.clear)
-    live = count_misses(query, segment, tile, counters, live, depth, scope.cached)
-    while live:
-        lane = lowest_bit(live)
-        harvest(query, segment, tile.first_lane + lane, counters, lane, depth)
-        live &= live - 1
+        start_lane(counters, side, lane, _allowed(scope, tile.first_lane + lane), depth)
+    waiting = count_misses(query, side, segment, tile, counters, live, depth, scope.cached)
+    while waiting:
+        lane = lowest_bit(waiting & promising if waiting & promising else waiting)
+        waiting ^= 1 << lane
+        harvest(query, side, segment, tile.first_lane + lane, counters, lane, depth)
     settle(query)
     return spared
+
+
+@step
+def _cheaper_side(query: Query, ones: int) -> int:
+    """The side on which rows of about this popcount will overspend after fewer columns.
+
+    A row misses a set bit about as often as its own bits are clear, and a clear bit as often as they are set.
+    """
+    state = query.state
+    if not state.two_sided or state.radius == np.inf:
+        narrow: int = state.narrow
+        return narrow
+    ones = min(max(ones, state.fewest), state.most)
+    on_set, on_clear = lane_budget(query, SET, ones, ones), lane_budget(query, CLEAR, ones, ones)
+    return CLEAR if (on_clear + _STRAGGLING) * (query.bits - ones) < (on_set + _STRAGGLING) * ones else SET
 
 
 @step
