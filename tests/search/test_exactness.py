@@ -15,7 +15,7 @@ from scipy.spatial.distance import cdist
 import naive
 import samples
 from bitnear import Index, Measure
-from bitnear.search import corpus
+from bitnear.search import corpus, guessing
 from bitnear.search.building import build_tiles
 from bitnear.search.corpus import Corpus, Part
 from bitnear.search.tiles import slot_mask
@@ -62,13 +62,13 @@ def eager_pool(monkeypatch):
 @pytest.mark.parametrize("name", naive.MEASURES)
 @pytest.mark.parametrize("threads", [1, 3])
 def test_every_measure_on_many_tiles(name, threads, eager_pool):
-    rows, queries = samples.with_queries(9000, 45, seed=threads)
+    rows, queries = samples.with_queries(26_000, 45, seed=threads)
     index = Index(rows)
     for options in variants(name):
         check(index, rows, queries, (1, 10, 700), threads, measure=name, **options)
 
 
-@pytest.mark.parametrize("count", [0, 1, 2, 63, 64, 65, 511, 512, 513, 1536, 2047, 2048, 2049, 4097])
+@pytest.mark.parametrize("count", [0, 1, 2, 63, 64, 65, 511, 512, 513, 1536, 7680, 8191, 8192, 8193, 16_385])
 def test_sizes_around_lane_and_tile_edges(count):
     rows, queries = samples.with_queries(count, 77, seed=count)
     for name in ["jaccard", "hamming", "russell_rao"]:
@@ -101,6 +101,16 @@ def test_wide_tiles_and_a_large_batch():
     rows, queries = samples.with_queries(270_000, 24, queries=70)
     found = Index(rows).search(queries, 25, "dice")
     assert hits_of(found)[::7] == [naive.nearest(rows, query, 25, measure="dice") for query in queries[::7]]
+
+
+@pytest.mark.parametrize("margin", [0.3, 1.4])
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_guessed_radius_changes_no_answer_even_if_it_is_too_small(margin, threads, eager_pool, monkeypatch):
+    monkeypatch.setattr(guessing, "_LEAST_ROWS", 0)
+    monkeypatch.setattr(guessing, "_MARGIN", margin)
+    monkeypatch.setattr(corpus, "_BLOCK_HITS", 2000)
+    rows, queries = samples.with_queries(40_000, 45, queries=9)
+    check(Index(rows), rows, queries, [600], threads, measure="correlation")
 
 
 @settings(max_examples=150, derandomize=True, deadline=None)

@@ -8,7 +8,7 @@ from bitnear.search.jit import kernel, step
 from bitnear.search.lanes import LANE_ROWS, LANE_WORDS, popcount
 from bitnear.search.pointers import Pointer, pointer_to
 from bitnear.search.results import Rows
-from bitnear.search.tiles import Segment, Shape, Tile, Tiles, open_segment, open_tile
+from bitnear.search.tiles import Segment, Shape, Tile, Tiles, open_segment, open_tile, transpose
 
 _MAX_PIVOTS = 32
 
@@ -107,23 +107,9 @@ def _write_lane(segment: Segment, lane: int, words: Words, members: Pointer, blo
             block[i] = words[members[i], word] if i < size else 0
         for part in range((size + 63) // 64):
             square = block + 64 * part
-            _transpose(square)
+            transpose(square)
             for column in range(64 * word, min(64 * word + 64, segment.columns)):
                 columns[column * tile.stride + part] = square[column & 63]
-
-
-@step
-def _transpose(square: Pointer) -> None:
-    """Mirror 64 × 64 bits: swap the two off-diagonal quarters, then those inside each quarter, and so on."""
-    size, low = 32, 0xFFFFFFFF
-    while size:
-        for corner in range(0, 64, 2 * size):
-            for i in range(corner, corner + size):
-                differing = (square[i] >> size ^ square[i + size]) & low
-                square[i] ^= differing << size
-                square[i + size] ^= differing
-        size >>= 1
-        low ^= low << size
 
 
 @step

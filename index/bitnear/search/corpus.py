@@ -10,10 +10,11 @@ from bitnear.arguments import whole_number
 from bitnear.errors import LimitExceeded
 from bitnear.measures.measure import Measure
 from bitnear.packing import Packed, byte_length
+from bitnear.search.guessing import LEAST_K, sample_of, with_guess, worth_guessing
 from bitnear.search.merging import chain, merge
 from bitnear.search.planner import UNLIMITED, Order, plan_search
 from bitnear.search.pool import spread, together
-from bitnear.search.results import Matches, Rows
+from bitnear.search.results import Distances, Matches, Rows
 from bitnear.search.sweep import CROWDED, Request, Swept, compiled_sweep
 from bitnear.search.tiles import Mask, Tiles
 from bitnear.work import Progress, cpu_count
@@ -92,10 +93,12 @@ class Corpus:
         if threads is not None:
             threads = whole_number("threads", threads, 1)
         allowance = UNLIMITED if max_hits is None else max_hits
-        if (count <= _BLOCK_QUERIES and count * self.cost < _POOL_COST) or count == threads == 1:
+        small = count <= _BLOCK_QUERIES and count * self.cost < _POOL_COST
+        if (small or count == threads == 1) and not LEAST_K <= request[2] < UNLIMITED:
             found = compiled_sweep()(self.table, queries, request, allowance, 0, 1, 0)
-        elif count == 1:
-            found = self._sweep_in_stripes(queries, request, threads, allowance)
+        elif small or count == 1:
+            stripes = min(threads or cpu_count(), cpu_count(), self.cost // _POOL_COST + 1)
+            found = self.sweep(queries, request, allowance, stripes=stripes)
         else:
             found = self._sweep_in_blocks(queries, request, threads, allowance, progress)
         if found[3] == CROWDED or len(found[1]) > allowance:
@@ -104,13 +107,24 @@ class Corpus:
             )
         return found
 
-    def sweep(self, queries: Packed, request: Request, allowance: int, start: tuple[int, int] = (0, 0)) -> Swept:
-        """One call of the kernel, over the tiles from `start`, a (part, tile), onwards."""
-        table = self.table
+    def sweep(
+        self, queries: Packed, request: Request, allowance: int, start: tuple[int, int] = (0, 0), stripes: int = 1
+    ) -> Swept:
+        """One pass over the tiles from `start`, a (part, tile), onwards, on as many threads as `stripes`."""
+        table, sweep = self.table, compiled_sweep()
         if start != (0, 0):
             table = table[start[0] :].copy()
             table[0, 2] = start[1]
-        return compiled_sweep()(table, queries, request, allowance, 0, 1, 0)
+
+        def search(rows: Packed, radii: Distances) -> Swept:
+            address = radii.ctypes.data
+            answers = together(lambda i: sweep(table, rows, request, allowance, i, stripes, address), stripes)
+            return merge(answers, request[2])
+
+        if worth_guessing(request, self.slots):
+            sample = self._sample.table
+            return with_guess(queries, request, lambda few: sweep(sample, queries, few, UNLIMITED, 0, 1, 0), search)
+        return search(queries, np.full(len(queries), request[3]))
 
     def block_size(self, queries: int, threads: int | None) -> int:
         """How many of these queries go into one sweep: the same number of blocks for each thread."""
@@ -152,13 +166,9 @@ class Corpus:
     def _count(self) -> int:
         return sum(len(tiles) if mask is None else int(np.bitwise_count(mask).sum()) for tiles, mask in self.parts)
 
-    def _sweep_in_stripes(self, queries: Packed, request: Request, threads: int | None, allowance: int) -> Swept:
-        sweep = compiled_sweep()
-        stripes = min(threads or cpu_count(), cpu_count(), 2 * self.cost // _POOL_COST)
-        radii = np.full(len(queries), request[3])
-        address = radii.ctypes.data
-        answers = together(lambda i: sweep(self.table, queries, request, allowance, i, stripes, address), stripes)
-        return merge(answers, request[2])
+    @cached_property
+    def _sample(self) -> "Corpus":
+        return Corpus(self.bits, [Part(t, sample_of(t.everything if mask is None else mask)) for t, mask in self.parts])
 
     def _sweep_in_blocks(
         self, queries: Packed, request: Request, threads: int | None, allowance: int, progress: Progress | None

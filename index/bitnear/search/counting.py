@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from bitnear.search.jit import step
 from bitnear.search.lanes import LANE_WORDS, Lane, any_row, load, lowest_bit, prefetch, splat, store
-from bitnear.search.pointers import Pointer
+from bitnear.search.pointers import Pointer, address_of
 from bitnear.search.query import CLEAR, Query, extent
 from bitnear.search.tiles import Segment, Tile
 
@@ -123,7 +123,7 @@ def _fetch(block: Block, lanes: int) -> int:
     """Start fetching the block for the first of these lanes, and return the others."""
     if lanes:
         for column in block:
-            prefetch(column + lowest_bit(lanes) * LANE_WORDS)
+            prefetch(address_of(column + lowest_bit(lanes) * LANE_WORDS))
     return lanes & lanes - 1
 
 

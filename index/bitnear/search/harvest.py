@@ -18,9 +18,22 @@ from bitnear.search.lanes import (
     splat,
     store,
 )
-from bitnear.search.pointers import Pointer
+from bitnear.search.pointers import Pointer, address_of
 from bitnear.search.query import CLEAR, Query
 from bitnear.search.tiles import Segment, span
+
+
+@step
+def expect_harvest(segment: Segment, first_lane: int, counters: Counters, lanes: int) -> None:
+    """Start fetching the popcount and key of each lane's first row, which is most often its only one."""
+    while lanes:
+        lane = lowest_bit(lanes)
+        lanes &= lanes - 1
+        rows = counters.lanes + lane * LANE_STATE
+        word = lowest_bit(occupied_words(load(rows)))
+        slot = (first_lane + lane) * LANE_ROWS + 64 * word + lowest_bit(rows[word])
+        prefetch(address_of(segment.at.ones + slot))
+        prefetch(address_of(segment.at.keys + slot))
 
 
 @step
@@ -66,7 +79,7 @@ def _offer_rows(query: Query, side: int, segment: Segment, lane: int, rows: Lane
         words[word] ^= 1 << bit
         occupied ^= (words[word] == 0) << word
         place = 64 * word + bit
-        prefetch(segment.at.keys + first + place)
+        prefetch(address_of(segment.at.keys + first + place))
         ones = fewest if fewest == most else segment.at.ones[first + place]
         distance = distance_at(query, ones, shared_at(query, side, ones, misses))
         if distance > state.radius + ROUNDING:

@@ -9,6 +9,7 @@ from bitnear.search.ranking import ENTRY_WORDS, arrange, distance_of, key_of, pu
 
 OUT_OF_MEMORY = -1.0  # as a radius
 _FEW = 64  # hits, which cost less to cut back than a wider radius does
+_MANY = 1 << 14  # hits, up to which a query takes all its room at once
 
 
 @step
@@ -52,7 +53,7 @@ def _make_room(query: Query) -> None:
     if state.room == 2 * query.k:
         _trim(query)
         return
-    room = min(max(4 * state.room, 64), 2 * query.k)
+    room = 2 * query.k if query.k <= _MANY else min(max(4 * state.room, 64), 2 * query.k)
     address = realloc(state.hits, 8 * ENTRY_WORDS * room)
     if address:
         state.hits, state.room = address, room

@@ -101,6 +101,7 @@ class Index:
 
 def warm_up() -> None:
     """Compile, or load from the cache, every kernel that building and searching need."""
-    rows = np.random.default_rng(0).integers(256, size=(5000, 8), dtype=np.uint8)
+    rows = np.random.default_rng(0).integers(256, size=(9000, 8), dtype=np.uint8)
     index = Index(rows)
-    index.search(index.corpus.vectors(np.arange(1)))
+    query = index.corpus.vectors(np.arange(1))
+    index.corpus.sweep(query, index.corpus.order(Measure.parse(), 1, None, "auto").request, 1, stripes=2)

@@ -31,6 +31,14 @@ def step(function: Function) -> Function:
 
 
 @cache
+def entry(compiled: Function, signature: str) -> Function:
+    """A kernel for one signature, which the caller must keep to. It skips Numba's dispatch, and takes read-only
+    arrays without compiling again.
+    """
+    return cast(Function, cast(Any, compiled).compile(signature))
+
+
+@cache
 def _digest(folder: Path) -> str:
     sources = [*sorted(folder.glob("*.py")), _HERE.parent / "measures" / "formulas.py"]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()

@@ -54,10 +54,10 @@ def store(builder: Any, words: Any, lane: Any) -> None:
     builder.store(lane, builder.bitcast(words, _VECTOR.as_pointer()), align=8)
 
 
-@_instruction(types.none(_WORDS))
-def prefetch(builder: Any, words: Any) -> None:
-    """Start fetching a lane into the cache. Any address will do."""
-    address = builder.bitcast(words, cgutils.voidptr_t)
+@_instruction(types.none(types.int64))
+def prefetch(builder: Any, address: Any) -> None:
+    """Start fetching the 64 bytes around an address into the cache. Any address will do."""
+    address = builder.inttoptr(address, cgutils.voidptr_t)
     kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
     function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
     builder.call(function, [address, _I32(0), _I32(3), _I32(1)])

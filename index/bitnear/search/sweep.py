@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, cast
 
 import numpy as np
-from numba import types
 
 from bitnear.measures.formulas import Terms
 from bitnear.packing import Packed
 from bitnear.search.hits import OUT_OF_MEMORY, finish
-from bitnear.search.jit import kernel, step
+from bitnear.search.jit import entry, kernel, step
 from bitnear.search.pointers import free, pointer_at, pointer_to
 from bitnear.search.query import STATE, prepare
 from bitnear.search.ranking import distance_of, key_of
@@ -28,12 +26,12 @@ Swept = tuple[Rows, Rows, Distances, int]
 
 
 @cache
-def compiled_sweep() -> Callable[..., Swept]:
-    """`sweep` for its one signature. Called so, it skips Numba's dispatch and takes read-only arrays as well."""
-    whole, real = types.int64, types.float64
-    request = types.Tuple((types.UniTuple(whole, 4), whole, whole, real, types.boolean))
-    signature = whole[:, ::1], types.uint8[:, ::1], request, whole, whole, whole, whole
-    return cast(Callable[..., Swept], cast(Any, sweep).compile(signature))
+def compiled_sweep() -> Callable[[Rows, Packed, Request, int, int, int, int], Swept]:
+    request = "Tuple((UniTuple(int64, 4), int64, int64, float64, boolean))"
+    compiled: Callable[..., Swept] = entry(
+        sweep, f"(int64[:, ::1], uint8[:, ::1], {request}, int64, int64, int64, int64)"
+    )
+    return compiled
 
 
 @kernel

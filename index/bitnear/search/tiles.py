@@ -15,17 +15,17 @@ from numpy.typing import NDArray
 from bitnear.packing import Packed, byte_length
 from bitnear.search.jit import kernel, step
 from bitnear.search.lanes import LANE_ROWS, LANE_WORDS, lowest_bit
-from bitnear.search.pointers import Pointer, pointer_at
+from bitnear.search.pointers import Pointer, pointer_at, pointer_to
 from bitnear.search.results import Rows
 
-LAYOUT = 3
+LAYOUT = 4
 """Raise this with any change to the buffer: stored segments of another layout are rebuilt."""
 
 Mask = NDArray[np.uint64]
 
 _ALIGNMENT = 64
 _HEADER_BYTES = 128
-_SPACED_LANES = 32  # columns this long get a spare lane between them, or all would fall into the same cache sets
+_SPACED_LANES = 16  # columns this long get a spare lane between them, or all would fall into the same cache sets
 
 
 class Shape(NamedTuple):
@@ -104,10 +104,13 @@ class Tiles:
 
     def vectors(self, slots: Rows | None = None) -> Packed:
         """The rows in these slots, or in all."""
-        chosen = np.arange(len(self)) if slots is None else np.arange(len(self))[slots]
-        rows = np.zeros((len(chosen), byte_length(self.bits)), np.uint8)
-        _gather(self.address, chosen, rows)
-        return rows
+        chosen = np.arange(len(self)) if slots is None else np.asarray(slots, np.int64)
+        order = np.argsort(chosen, kind="stable")
+        if len(chosen) and not 0 <= chosen[order[0]] <= chosen[order[-1]] < len(self):
+            raise IndexError("no such slot")
+        words = np.empty((len(chosen), -(-self.bits // 64)), np.int64)
+        _gather(self.address, chosen[order], order, words)
+        return np.ascontiguousarray(words.view(np.uint8)[:, : byte_length(self.bits)])
 
 
 def slot_mask(allowed: NDArray[np.bool_]) -> Mask:
@@ -122,7 +125,7 @@ def _places(shape: Shape) -> tuple[list[tuple[int, type, tuple[int, ...]]], int]
     columns = 8 * byte_length(shape.bits)
     lanes = -(-shape.rows // LANE_ROWS)
     tiles = -(-lanes // shape.tile_lanes)
-    spacers = tiles * (shape.tile_lanes >= _SPACED_LANES)
+    spacers = tiles * (lanes >= _SPACED_LANES)
     sections = Sections(
         pivots=(np.int64, (shape.pivots, -(-columns // 64))),
         nearest=(np.int32, (shape.pivots, tiles)),
@@ -188,7 +191,7 @@ def open_segment(address: int) -> Segment:
 def open_tile(segment: Segment, number: int) -> Tile:
     first_lane = number * segment.tile_lanes
     lanes = min(segment.tile_lanes, segment.lanes - first_lane)
-    spacer = segment.tile_lanes >= _SPACED_LANES
+    spacer = segment.lanes >= _SPACED_LANES
     columns = segment.at.columns + (first_lane + number * spacer) * segment.columns * LANE_WORDS
     return Tile(number, first_lane, lanes, columns, (lanes + spacer) * LANE_WORDS)
 
@@ -199,14 +202,34 @@ def span(segment: Segment, lane: int) -> tuple[int, int]:
     return segment.at.spans[2 * lane], segment.at.spans[2 * lane + 1]
 
 
+@step
+def transpose(square: Pointer) -> None:
+    """Mirror 64 × 64 bits: swap the two off-diagonal quarters, then those inside each quarter, and so on."""
+    size, low = 32, 0xFFFFFFFF
+    while size:
+        for corner in range(0, 64, 2 * size):
+            for i in range(corner, corner + size):
+                differing = (square[i] >> size ^ square[i + size]) & low
+                square[i] ^= differing << size
+                square[i + size] ^= differing
+        size >>= 1
+        low ^= low << size
+
+
 @kernel
-def _gather(address: int, slots: Rows, rows: Packed) -> None:
-    segment = open_segment(address)
-    for i in range(len(slots)):
-        tile = open_tile(segment, slots[i] // (segment.tile_lanes * LANE_ROWS))
-        place, stride = slots[i] - tile.first_lane * LANE_ROWS, tile.stride
-        for byte in range(rows.shape[1]):
-            words, value = tile.columns + (8 * byte * stride + (place >> 6)), 0
-            for bit in range(8):
-                value |= (words[bit * stride] >> (place & 63) & 1) << bit
-            rows[i, byte] = value
+def _gather(address: int, slots: Rows, places: Rows, rows: NDArray[np.int64]) -> None:
+    """Turn columns back into rows, 64 by 64 bits at a time: `slots` ascend, and go to these `places`."""
+    segment, square, first = open_segment(address), np.empty(64, np.int64), 0
+    while first < len(slots):
+        end = first
+        while end < len(slots) and slots[end] >> 6 == slots[first] >> 6:
+            end += 1
+        tile = open_tile(segment, slots[first] // (segment.tile_lanes * LANE_ROWS))
+        columns = tile.columns + ((slots[first] >> 6) - tile.first_lane * LANE_WORDS)
+        for word in range(rows.shape[1]):
+            for bit in range(64):
+                square[bit] = columns[(64 * word + bit) * tile.stride] if 64 * word + bit < segment.columns else 0
+            transpose(pointer_to(square))
+            for i in range(first, end):
+                rows[places[i], word] = square[slots[i] & 63]
+        first = end

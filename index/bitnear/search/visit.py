@@ -6,7 +6,7 @@ import numpy as np
 
 from bitnear.search.budget import lane_budget, narrow_window
 from bitnear.search.counting import LEAST_DEPTH, Counters, count_misses, start_lane
-from bitnear.search.harvest import harvest
+from bitnear.search.harvest import expect_harvest, harvest
 from bitnear.search.hits import settle
 from bitnear.search.jit import step
 from bitnear.search.lanes import LANE_ROWS, LANE_WORDS, Lane, any_row, bit_length, first_rows, load, lowest_bit
@@ -55,6 +55,7 @@ def visit(query: Query, scope: Scope, tile: Tile, first: int, end: int, counters
         waiting &= waiting - 1
         start_lane(counters, side, lane, _allowed(scope, tile.first_lane + lane), depth)
     waiting = count_misses(query, side, segment, tile, counters, live, depth, scope.cached)
+    expect_harvest(segment, tile.first_lane, counters, waiting)
     while waiting:
         lane = lowest_bit(waiting & promising if waiting & promising else waiting)
         waiting ^= 1 << lane
@@ -80,6 +81,5 @@ def _cheaper_side(query: Query, ones: int) -> int:
 
 @step
 def _allowed(scope: Scope, lane: int) -> Lane:
-    if scope.mask:
-        return load(pointer_at(scope.mask, np.int64) + lane * LANE_WORDS)
-    return first_rows(scope.segment.rows - lane * LANE_ROWS)
+    present = first_rows(scope.segment.rows - lane * LANE_ROWS)
+    return present & load(pointer_at(scope.mask, np.int64) + lane * LANE_WORDS) if scope.mask else present
