@@ -1,0 +1,62 @@
+"""Imports point one way, and each public name is there."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import bitnear
+
+ROOT = Path(__file__).parents[1]
+BELOW = {
+    "measures": set(),
+    "formats": set(),
+    "search": {"measures"},
+    "analysis": {"search", "measures"},
+    "store": {"analysis", "search", "measures", "formats"},
+}
+
+
+def imported_by(path):
+    files = [path] if path.is_file() else path.rglob("*.py")
+    nodes = [node for file in files for node in ast.walk(ast.parse(file.read_text()))]
+    modules = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
+    return modules | {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
+
+
+@pytest.mark.parametrize("package", BELOW)
+def test_the_engines_imports_point_down(package):
+    used = {name.split(".")[1] for name in imported_by(ROOT / "index/bitnear" / package) if name.startswith("bitnear.")}
+    assert used & BELOW.keys() <= BELOW[package] | {package}
+
+
+def test_the_engine_knows_nothing_of_the_web():
+    packages = {name.split(".")[0] for name in imported_by(ROOT / "index")}
+    assert not packages & {"fastapi", "starlette", "pydantic", "httpx", "bitnear_server", "bitnear_client"}
+
+
+def test_the_app_uses_only_the_public_api():
+    assert {name for name in imported_by(ROOT / "app") if name.startswith("bitnear.")} <= {"bitnear.formats"}
+
+
+@pytest.mark.parametrize("twin", sorted(ROOT.glob("tests/naive*.py")), ids=lambda path: path.name)
+def test_the_naive_twins_import_nothing_of_ours(twin):
+    assert not [name for name in imported_by(twin) if name.startswith("bitnear")]
+
+
+def test_every_public_name_loads():
+    assert all(getattr(bitnear, name) is not None for name in bitnear.__all__)
+    assert {"Index", "Database", "evaluate"} <= set(bitnear.__all__)
+
+
+def test_kernels_compile_where_no_cache_folder_is_writable():
+    script = """
+from numba.core import caching
+caching.CacheImpl._locator_classes.clear()
+from bitnear.search.grouping import _distances_to
+import numpy as np
+print(_distances_to(np.array([[7]]), np.array([0]), np.array([1])))
+"""
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[2]\n"
