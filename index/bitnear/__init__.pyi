@@ -1,4 +1,8 @@
 from .analysis.bayes import bayes_error as bayes_error
+from .analysis.clusters import Clusters as Clusters
+from .analysis.clusters import cluster as cluster
+from .analysis.diversity import Picks as Picks
+from .analysis.diversity import diverse as diverse
 from .analysis.entropy import entropy as entropy
 from .analysis.entropy import entropy_curves as entropy_curves
 from .analysis.findings import BayesError as BayesError
@@ -32,6 +36,9 @@ from .search.results import Pairs as Pairs
 from .search.results import Plan as Plan
 from .store.collection import Collection as Collection
 from .store.database import Database as Database
+from .store.job_results import Member as Member
+from .store.job_results import Pair as Pair
+from .store.job_results import Pick as Pick
 from .store.limits import Limits as Limits
 from .store.results import BatchResult as BatchResult
 from .store.results import Health as Health

@@ -1,6 +1,7 @@
 """The library's front door: vectors in memory, searched exactly."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,8 +12,10 @@ from bitnear.measures.measure import Measure
 from bitnear.packing import BitOrder, Packed, pack, pack_queries
 from bitnear.search.building import build_tiles
 from bitnear.search.corpus import Corpus, Part
+from bitnear.search.matrices import pair_matrix, require_scipy
+from bitnear.search.pairs import MAX_PAIRS, Join
 from bitnear.search.planner import plan_search
-from bitnear.search.results import Matches, Neighbours, Strategy
+from bitnear.search.results import Matches, Neighbours, Pairs, Strategy
 from bitnear.work import Progress
 
 MAX_HITS = 100_000_000
@@ -97,6 +100,40 @@ class Index:
             max_hits=whole_number("max_hits", max_hits, 0),
             progress=progress,
         )
+
+    def pairs(
+        self,
+        max_distance: float | None = None,
+        *,
+        min_similarity: float | None = None,
+        k: int | None = None,
+        other: "Index | None" = None,
+        measure: str = "jaccard",
+        beta: float = 1.0,
+        weights: Sequence[float] | None = None,
+        strategy: Strategy = "auto",
+        threads: int | None = None,
+        max_pairs: int = MAX_PAIRS,
+        progress: Progress | None = None,
+    ) -> Pairs:
+        """Each unordered pair within an inclusive threshold, once: `left < right`, sorted by both.
+
+        With `k` or `other`, each row is instead a query on the left, with its hits on the right, nearest first: among
+        the rows of `other`, or else among its fellow rows.
+        """
+        if not isinstance(other, Index | None):
+            raise InvalidInput(f"other must be an Index, not {type(other).__name__}")
+        parsed, targets = Measure.parse(measure, beta, weights), None if other is None else other.corpus
+        join = Join(self.corpus, parsed, parsed.radius(max_distance, min_similarity), k, targets, strategy, threads)
+        return join.collect(max_pairs, progress)
+
+    def distance_matrix(
+        self, max_distance: float | None = None, *, k: int | None = None, other: "Index | None" = None, **options: Any
+    ) -> Any:
+        """`pairs` as a SciPy CSR matrix, with unordered pairs on both sides of the diagonal. Zeros are stored."""
+        require_scipy()
+        pairs = self.pairs(max_distance, k=k, other=other, **options)
+        return pair_matrix(pairs, (len(self), len(self if other is None else other)), k is None and other is None)
 
 
 def warm_up() -> None:

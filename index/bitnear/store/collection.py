@@ -1,6 +1,7 @@
 """A collection, assembled from one class for each of its jobs."""
 
 from bitnear.store.exports import ExportMethods
+from bitnear.store.jobs import JobMethods
 from bitnear.store.rows import RowMethods
 from bitnear.store.searches import SearchMethods
 from bitnear.store.studies import StudyMethods
@@ -9,6 +10,7 @@ from bitnear.store.studies import StudyMethods
 class Collection(
     RowMethods,
     SearchMethods,
+    JobMethods,
     StudyMethods,
     ExportMethods,
 ):

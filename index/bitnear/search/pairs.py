@@ -1,0 +1,188 @@
+"""Many rows against many: each row becomes a query, and the pairs come as a stream of bounded blocks."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from bitnear.arguments import whole_number
+from bitnear.errors import InvalidInput, LimitExceeded
+from bitnear.measures.measure import Measure
+from bitnear.packing import Packed
+from bitnear.search.corpus import Corpus
+from bitnear.search.merging import owners
+from bitnear.search.results import Distances, Pairs, Rows
+from bitnear.work import Progress
+
+MAX_PAIRS = 100_000_000
+
+_SAMPLE_ROWS = 1024
+_LEAST_SAMPLE = 32
+_RUN_ROWS = 32_768  # queries taken out of the columns at a time
+
+
+class Block(NamedTuple):
+    """Some pairs, by their keys."""
+
+    left: Rows
+    right: Rows
+    distances: Distances
+
+    def where(self, chosen: np.ndarray | slice) -> "Block":
+        return Block(self.left[chosen], self.right[chosen], self.distances[chosen])
+
+
+class Run(NamedTuple):
+    """Rows that are searched for together, in the tiles from `start` onwards."""
+
+    keys: Rows
+    vectors: Packed
+    start: tuple[int, int] = (0, 0)
+
+
+def check_symmetric(measure: Measure, job: str) -> None:
+    if not measure.symmetric:
+        raise InvalidInput(f"weights must be equal for {job}: otherwise tversky depends on which row comes first")
+
+
+def tile_runs(corpus: Corpus) -> Iterator[Run]:
+    """The rows of each tile, each run starting at its own tile. This is the quick order to read them in."""
+    for number, part in enumerate(corpus.parts):
+        slots, size = part.slots(), part.tiles.tile_rows
+        for tile, here in enumerate(np.split(slots, slots.searchsorted(np.arange(size, len(part.tiles), size)))):
+            if len(here):
+                yield Run(part.tiles.keys[here], part.tiles.vectors(here), (number, tile))
+
+
+class Join:
+    """The pairs that a radius or a k picks out.
+
+    With `other` or `k`, the left row is the query and the right one its hit. Otherwise the pairs are *unordered*: each
+    comes once, with the lower key on the left. A row is paired with itself only through `other`.
+    """
+
+    def __init__(
+        self,
+        corpus: Corpus,
+        measure: Measure,
+        radius: float | None,
+        k: int | None = None,
+        other: Corpus | None = None,
+        strategy: str = "auto",
+        threads: int | None = None,
+    ) -> None:
+        if radius is None and k is None:
+            raise InvalidInput("give max_distance, min_similarity or k")
+        if other is not None and other.bits != corpus.bits:
+            raise InvalidInput(f"other has vectors of {other.bits:,} bits, but these have {corpus.bits:,}")
+        self.unordered = k is None and other is None
+        if self.unordered:
+            check_symmetric(measure, "unordered pairs")
+        self._corpus, self._targets, self._own = corpus, corpus if other is None else other, other is None
+        self._k = None if k is None else whole_number("k", k, 1)
+        self._order = self._targets.order(measure, self._k and self._k + self._own, radius, strategy)
+        self._threads = None if threads is None else whole_number("threads", threads, 1)
+        self._thresholded = radius is not None
+        self._spared = self._compared = 0
+
+    def blocks(self, max_pairs: int, progress: Progress | None = None) -> Iterator[Block]:
+        """Every pair: unordered ones in no set order, others by left key and then as a search orders its hits.
+
+        More than `max_pairs` are refused: at once if a sample shows that, and otherwise when they are passed.
+        """
+        self._foresee(whole_number("max_pairs", max_pairs, 0), progress)
+
+        def counted(room: int) -> Iterator[Block]:
+            for block in self._walk(tile_runs(self._corpus) if self.unordered else self._key_runs(), progress):
+                if (room := room - len(block.left)) < 0:
+                    raise _too_many(f"more than {max_pairs:,}", max_pairs)
+                yield block
+
+        return counted(max_pairs)
+
+    def links(self, progress: Progress | None = None) -> Iterator[Block]:
+        """Enough of the unordered pairs to connect the rows as all of them would.
+
+        Of a tile's equal rows only the first is searched for. No row is nearer to it than its copies are, so either it
+        finds them all or none of them has any neighbour.
+        """
+        return self._walk(map(_without_copies, tile_runs(self._corpus)), progress)
+
+    def collect(self, max_pairs: int, progress: Progress | None = None) -> Pairs:
+        """All the blocks as one, with unordered pairs by left key and then by right."""
+        nothing = Block(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
+        pairs = Block(*map(np.concatenate, zip(nothing, *self.blocks(max_pairs, progress), strict=True)))
+        if self.unordered:
+            pairs = pairs.where(np.lexsort((pairs.right, pairs.left)))
+        return Pairs(*pairs, self._order.plan(self._spared, self._compared))
+
+    def _key_runs(self) -> Iterator[Run]:
+        keys = self._corpus.keys()
+        for first in range(0, len(keys), _RUN_ROWS):
+            run = keys[first : first + _RUN_ROWS]
+            yield Run(run, self._corpus.vectors(run))
+
+    def _walk(self, runs: Iterator[Run], progress: Progress | None) -> Iterator[Block]:
+        rows, done = len(self._corpus), 0
+        for run in runs:
+            part, tile = run.start
+            slots = [len(each.tiles) for each in self._targets.parts[part:]]
+            ahead = sum(slots) - (tile and tile * self._targets.parts[part].tiles.tile_rows)
+            members, first = np.sort(run.keys), 0
+            for offsets, right, distances, spared in self._targets.blocks(
+                run.vectors, self._order.request, self._threads, run.start
+            ):
+                count = len(offsets) - 1
+                block = Block(run.keys[first + owners(offsets)], right, distances)
+                first, done = first + count, done + count
+                self._spared, self._compared = self._spared + spared, self._compared + count * ahead
+                if progress:  # in a triangle, the work left shrinks as the square of the rows left
+                    progress(rows - (rows - done) ** 2 // rows if self.unordered else done, rows)
+                if len(right):
+                    yield _once(block, members) if self.unordered else self._without_selves(block, offsets)
+
+    def _without_selves(self, block: Block, offsets: Rows) -> Block:
+        """One more than k was asked for, as the row itself. Where copies have crowded that out, the last must go."""
+        if not self._own:
+            return block
+        kept, query = block.left != block.right, owners(offsets)
+        full = np.bincount(query[kept], minlength=len(offsets) - 1) > self._k
+        kept[offsets[1:][full] - 1] = False
+        return block.where(kept)
+
+    def _foresee(self, max_pairs: int, progress: Progress | None) -> None:
+        """Refuse a job whose estimate passes the limit by two standard errors."""
+        rows, share = len(self._corpus), 2 if self.unordered else 1
+        most = min(self._k or math.inf, len(self._targets) - self._own)
+        if rows * most // share <= max_pairs:
+            return
+        if not self._thresholded:
+            raise _too_many(f"{rows * most:,}", max_pairs)
+        keys = np.random.default_rng(0).choice(self._corpus.keys(), min(rows, _SAMPLE_ROWS), replace=False)
+        hits = np.empty(0)
+        for offsets, *_ in self._targets.blocks(self._corpus.vectors(keys), self._order.request, self._threads):
+            hits = np.append(hits, np.maximum(np.diff(offsets) - self._own, 0))
+            estimate, error = hits.mean() * rows / share, hits.std() / math.sqrt(len(hits)) * rows / share
+            if len(hits) >= min(rows, _LEAST_SAMPLE) and estimate - 2 * error > max_pairs:
+                raise _too_many(f"about {float(f'{estimate:.3g}'):,.0f}", max_pairs)
+            if progress:
+                progress(0, rows)
+
+
+def _once(block: Block, members: Rows) -> Block:
+    """Inside the queries' own tile each pair is found from both ends, and each row finds itself."""
+    left, right, distances = block
+    inside = members[np.minimum(members.searchsorted(right), len(members) - 1)] == right
+    return Block(np.minimum(left, right), np.maximum(left, right), distances).where((left < right) | ~inside)
+
+
+def _without_copies(run: Run) -> Run:
+    by_key = np.argsort(run.keys)
+    whole_rows = run.vectors[by_key].view(f"V{run.vectors.shape[1]}").ravel()
+    firsts = np.sort(by_key[np.unique(whole_rows, return_index=True)[1]])
+    return Run(run.keys[firsts], run.vectors[firsts], run.start)
+
+
+def _too_many(amount: str, max_pairs: int) -> LimitExceeded:
+    return LimitExceeded(f"there are {amount} pairs, but max_pairs is {max_pairs:,}: tighten the threshold or lower k")
