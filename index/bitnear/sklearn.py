@@ -18,9 +18,7 @@ try:
     from sklearn.utils import gen_batches
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
-    raise MissingExtra(
-        "the transformer needs scikit-learn: install it with `pip install 'bitnear[sklearn]'`"
-    ) from error
+    raise MissingExtra("the transformer needs scikit-learn: run `pip install 'bitnear[sklearn]'`") from error
 
 __all__ = ["NeighborsTransformer"]
 

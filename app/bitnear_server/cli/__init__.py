@@ -7,12 +7,15 @@ from collections.abc import Callable, Sequence
 import typer
 
 from bitnear import BitnearError
-from bitnear_server.cli import choosing, files, info, measures, search, serve
+from bitnear_server.cli import choosing, files, info, jobs, measures, search, serve
 from bitnear_server.cli.output import say
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "serve": serve.serve,
     "search": search.search,
+    "pairs": jobs.pairs,
+    "clusters": jobs.clusters,
+    "diverse": jobs.diverse,
     "import": files.import_file,
     "export": files.export_file,
     "info": info.info,

@@ -1,4 +1,4 @@
-"""Jobs on all of a collection's rows: pairs, clusters and diverse picks. Each sees the rows as they were at its call."""
+"""Jobs on a whole collection: pairs, clusters and diverse picks. Each sees the rows as they were at its call."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
