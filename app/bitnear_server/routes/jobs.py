@@ -73,7 +73,9 @@ async def pairs(call: Reader, name: Name, body: PairsJob, format: Format = "json
 
     With `k` or `other`, each row is instead a query on the left, with its hits on the right, nearest first.
     """
-    options = _limited(call, body) | ({} if body.other is None else {"other": call.db[body.other]})
+    options = _limited(call, body)
+    if body.other is not None:
+        options["other"] = call.db[body.other]
     return _stream(call, Pair, format, partial(call.db[name].pairs, **options))
 
 

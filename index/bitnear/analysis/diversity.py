@@ -1,26 +1,25 @@
 """MaxMin picking: again and again, the row that is farthest from its nearest pick."""
 
+import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from bitnear.arguments import whole_number
 from bitnear.errors import InvalidInput
-from bitnear.measures.formulas import Terms
 from bitnear.measures.measure import Measure
-from bitnear.search.budget import distance
+from bitnear.packing import Packed
 from bitnear.search.corpus import Corpus
-from bitnear.search.grouping import Words, hamming
 from bitnear.search.index import Index
 from bitnear.search.jit import kernel
-from bitnear.search.pairs import check_symmetric, tile_runs
-from bitnear.search.pointers import pointer_to
+from bitnear.search.pairs import check_symmetric
 from bitnear.search.results import Distances, Rows
 from bitnear.work import Progress
 
-_PICKED = -1.0  # as a bound
+_PICKED = -1.0  # as a gap
+_MOST_FIRST = 256  # first picks in one batch
 
 
 class Picks(NamedTuple):
@@ -28,13 +27,6 @@ class Picks(NamedTuple):
 
     rows: Rows
     distances: Distances
-
-
-class _Pool(NamedTuple):
-    words: Words
-    ones: Rows
-    bounds: Distances  # each row's distance to the nearest of the picks that it has met
-    met: Rows  # how many those are
 
 
 def diverse(
@@ -76,12 +68,14 @@ def pick(corpus: Corpus, n: int, first: Sequence[int], seed: int, measure: Measu
     picks = Picks(np.empty(n, np.int64), np.full(n, np.inf))
     if n:
         first = first or [_draw(seed, len(corpus))]
-        pool = _pool(corpus, progress)
-        picks.rows[: len(first)], pool.bounds[first] = first, _PICKED
+        picks.rows[: len(first)] = first
+        pool, report = _Pool(corpus, measure), progress or (lambda done, total: None)
+        for done in pool.begin(first):
+            report(done, n)
         for done in range(len(first), n):
-            picks.rows[done], picks.distances[done] = _farthest(*pool, picks.rows[:done], measure.terms, corpus.bits)
-            if progress:
-                progress(done + 1, n)
+            picks.rows[done], picks.distances[done] = pool.farthest, pool.widest
+            pool.take_farthest()
+            report(done + 1, n)
     return picks
 
 
@@ -93,38 +87,51 @@ def _draw(seed: int, count: int) -> int:
     return row
 
 
-def _pool(corpus: Corpus, progress: Progress | None) -> _Pool:
-    keys = corpus.keys()
-    words = np.zeros((len(keys), -(-corpus.bits // 64)), np.uint64)
-    for run in tile_runs(corpus):
-        words.view(np.uint8)[keys.searchsorted(run.keys), : run.vectors.shape[1]] = run.vectors
-        if progress:
-            progress(0, 1)
-    ones = np.bitwise_count(words).sum(axis=1, dtype=np.int64)
-    return _Pool(words.view(np.int64), ones, np.full(len(keys), np.inf), np.zeros(len(keys), np.int64))
+class _Pool:
+    """Each row's gap: its distance to the nearest pick.
+
+    No gap is wider than the widest, so a new pick can narrow only the gaps of the rows that are nearer than that. One
+    search finds them, and they get fewer with every pick.
+    """
+
+    def __init__(self, corpus: Corpus, measure: Measure) -> None:
+        self._corpus, self._measure = corpus, measure
+        self._keys = corpus.keys()
+        self._gaps = np.full(len(self._keys), np.inf)
+        self.farthest, self.widest = 0, math.inf
+
+    def begin(self, first: Sequence[int]) -> Iterator[int]:
+        """Take the first picks, and yield how many are in. Batches grow as the radius shrinks."""
+        vectors, done = self._corpus.vectors(self._keys[first]), 0
+        self._gaps[first] = _PICKED
+        while done < len(first):
+            batch = vectors[done : done + min(done + 1, _MOST_FIRST)]
+            self._narrow(batch)
+            yield (done := done + len(batch))
+
+    def take_farthest(self) -> None:
+        self._gaps[self.farthest] = _PICKED
+        key = self._keys[self.farthest]
+        for tiles, _ in self._corpus.parts:  # for one row, far quicker than `Corpus.vectors`
+            if len(slots := np.flatnonzero(tiles.keys == key)):
+                self._narrow(tiles.vectors(slots))
+
+    def _narrow(self, picks: Packed) -> None:
+        if self.widest > 0:
+            request = self._corpus.order(self._measure, None, math.nextafter(self.widest, 0), "auto").request
+            for _, keys, distances, _ in self._corpus.blocks(picks, request, 1):
+                _lower(self._gaps, self._keys, keys, distances)
+        self.farthest = int(self._gaps.argmax())
+        self.widest = float(self._gaps[self.farthest])
 
 
 @kernel
-def _farthest(
-    words: Words, ones: Rows, bounds: Distances, met: Rows, picks: Rows, terms: Terms, bits: int
-) -> tuple[int, float]:
-    """Take the next pick out of the pool, and give it with its distance.
-
-    A bound only falls as its row meets more picks, so a row meets them only while it could still be the farthest.
-    """
-    width, rows = words.shape[1], pointer_to(words)
-    best, farthest = -1, _PICKED
-    for row in range(len(bounds)):
-        if bounds[row] > farthest:
-            bound, turn = bounds[row], met[row]
-            while turn < len(picks) and bound > farthest:
-                other = picks[turn]
-                apart = hamming(rows + row * width, rows + other * width, width)
-                shared = (ones[row] + ones[other] - apart) >> 1
-                found = distance(terms, shared, ones[row] - shared, ones[other] - shared, bits - shared - apart)
-                bound, turn = min(bound, found), turn + 1
-            bounds[row], met[row] = bound, turn
-            if bound > farthest:
-                best, farthest = row, bound
-    bounds[best] = _PICKED
-    return best, farthest
+def _lower(gaps: Distances, keys: Rows, hits: Rows, distances: Distances) -> None:
+    missing = keys[-1] - keys[0] + 1 - len(keys)  # between the keys; the fewer, the shorter the search for a place
+    for i in range(len(hits)):
+        most = hits[i] - keys[0]
+        low, high = max(most - missing, 0), min(most, len(keys) - 1)
+        while low < high:
+            middle = (low + high) >> 1
+            low, high = (middle + 1, high) if keys[middle] < hits[i] else (low, middle)
+        gaps[low] = min(gaps[low], distances[i])

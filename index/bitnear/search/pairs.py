@@ -147,7 +147,7 @@ class Join:
         if not self._own:
             return block
         kept, query = block.left != block.right, owners(offsets)
-        full = np.bincount(query[kept], minlength=len(offsets) - 1) > self._k
+        full = np.bincount(query[kept], minlength=len(offsets) - 1) > (self._k or math.inf)
         kept[offsets[1:][full] - 1] = False
         return block.where(kept)
 
