@@ -1,4 +1,4 @@
-"""Jobs on a whole set, on one thread. Our times include building the index; only multi-hashing's own build counts."""
+"""Jobs on a whole set. Our times include building the index; of the peers' builds, only multi-hashing's counts."""
 
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor

@@ -31,7 +31,7 @@ def test_clusters_equal_those_of_rdkit_and_of_a_flood(measure):
         check_both_methods(INDEX, distances, np.quantile(distances, share, method="lower").item(), measure=measure)
 
 
-def test_clusters_span_tiles():
+def test_clusters_span_tiles(small_tiles):
     rng = np.random.default_rng(0)
     rows = (rng.random((3000, 24)) < 0.3)[rng.integers(3000, size=4500)]
     check_both_methods(Index(rows), naive_jobs.hamming_matrix(rows), 3, measure="hamming")

@@ -20,7 +20,9 @@ def test_picks_equal_brute_force_until_the_rows_run_out(measure):
     np.testing.assert_allclose(found.distances, gaps, atol=1e-14)
 
 
-@pytest.mark.parametrize("start", [{"seed": 0}, {"seed": 42}, {"seed": 2**31 - 1}, {"first": [4000, 5, 77]}])
+@pytest.mark.parametrize(
+    "start", [{"seed": 0}, {"seed": 42}, {"seed": 2**31 - 1}, {"first": [4000, 5, 77]}, {"first": [*range(99, 0, -1)]}]
+)
 def test_picks_equal_those_of_rdkit(start):
     rows = awkward(4500, 167)
     rows = rows[rows.any(axis=1)]

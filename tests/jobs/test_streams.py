@@ -5,6 +5,7 @@ import json
 import httpx
 import numpy as np
 import pytest
+from starlette.requests import ClientDisconnect
 
 from bitnear import LimitExceeded, Limits, Unavailable
 from bitnear.search.pairs import Join
@@ -85,6 +86,22 @@ def test_the_client_raises_a_late_failure(http, failing, error, raised):
         pairs = client["same"].pairs(0)
         with pytest.raises(raised):
             list(pairs)
+
+
+def test_a_job_that_has_sent_nothing_ends_when_its_client_leaves(http, monkeypatch):
+    cancelled = []
+
+    def walk(join, runs, progress):
+        try:
+            yield eventually(lambda: progress(0, 1))
+        except ClientDisconnect:
+            cancelled.append(True)
+            raise
+
+    monkeypatch.setattr(Join, "_walk", walk)
+    with pytest.raises(httpx.ReadTimeout):
+        http.post("/collections/three/clusters", json={"method": "butina", "max_distance": 0}, timeout=0.5)
+    eventually(lambda: cancelled and http.service.lanes.job.taken == 0)
 
 
 def test_searches_go_on_beside_a_job_which_ends_when_its_reader_leaves(http):

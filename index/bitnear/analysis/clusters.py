@@ -12,7 +12,7 @@ from bitnear.measures.measure import Measure
 from bitnear.search.corpus import Corpus
 from bitnear.search.index import Index
 from bitnear.search.jit import kernel, step
-from bitnear.search.pairs import MAX_PAIRS, Block, Join, check_symmetric
+from bitnear.search.pairs import MAX_PAIRS, Join, check_symmetric, places
 from bitnear.search.results import Rows, Strategy
 from bitnear.work import Progress
 
@@ -70,14 +70,10 @@ def find_clusters(
     check_symmetric(measure, "clusters")
     if radius is None:
         raise InvalidInput("give max_distance or min_similarity")
-    join, keys = Join(corpus, measure, radius, strategy=strategy, threads=threads), corpus.keys()
+    join = Join(corpus, measure, radius, strategy=strategy, threads=threads)
     blocks = join.blocks(max_pairs, progress) if method == "butina" else join.links(progress)
-    pairs = (_places(block, keys) for block in blocks)
-    return (_butina if method == "butina" else _components)(len(keys), pairs)
-
-
-def _places(block: Block, keys: Rows) -> Places:
-    return keys.searchsorted(np.stack((block.left, block.right))).astype(np.uint32)
+    pairs = (places(join.keys, np.stack((block.left, block.right))).astype(np.uint32) for block in blocks)
+    return (_butina if method == "butina" else _components)(len(join.keys), pairs)
 
 
 def _components(count: int, blocks: Iterable[Places]) -> Clusters:

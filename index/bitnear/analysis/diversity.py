@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,15 +11,15 @@ from bitnear.arguments import whole_number
 from bitnear.errors import InvalidInput
 from bitnear.measures.measure import Measure
 from bitnear.packing import Packed
-from bitnear.search.corpus import Corpus
+from bitnear.search.building import build_tiles
+from bitnear.search.corpus import Corpus, Part
 from bitnear.search.index import Index
-from bitnear.search.jit import kernel
-from bitnear.search.pairs import check_symmetric
+from bitnear.search.pairs import Join, check_symmetric, places
 from bitnear.search.results import Distances, Rows
 from bitnear.work import Progress
 
 _PICKED = -1.0  # as a gap
-_MOST_FIRST = 256  # first picks in one batch
+_FEW_FIRST = 32
 
 
 class Picks(NamedTuple):
@@ -69,12 +69,11 @@ def pick(corpus: Corpus, n: int, first: Sequence[int], seed: int, measure: Measu
     if n:
         first = first or [_draw(seed, len(corpus))]
         picks.rows[: len(first)] = first
-        pool, report = _Pool(corpus, measure), progress or (lambda done, total: None)
-        for done in pool.begin(first):
-            report(done, n)
+        report = progress or (lambda done, total: None)
+        pool = _Pool(corpus, measure, first, lambda done, total: report(len(first) * done // total, n))
         for done in range(len(first), n):
             picks.rows[done], picks.distances[done] = pool.farthest, pool.widest
-            pool.take_farthest()
+            pool.take(pool.farthest)
             report(done + 1, n)
     return picks
 
@@ -94,44 +93,36 @@ class _Pool:
     search finds them, and they get fewer with every pick.
     """
 
-    def __init__(self, corpus: Corpus, measure: Measure) -> None:
-        self._corpus, self._measure = corpus, measure
-        self._keys = corpus.keys()
+    def __init__(self, corpus: Corpus, measure: Measure, first: Sequence[int], progress: Progress) -> None:
+        self._corpus, self._measure, self._keys = corpus, measure, corpus.keys()
         self._gaps = np.full(len(self._keys), np.inf)
         self.farthest, self.widest = 0, math.inf
+        if len(first) <= _FEW_FIRST:
+            for done, row in enumerate(first, 1):
+                self.take(row)
+                progress(done, len(first))
+            return
+        # Given picks leave outliers, and so a wide radius. It is quicker for every row to search among the picks.
+        vectors = corpus.vectors(self._keys[first])
+        picks = Corpus(corpus.bits, [Part(build_tiles(vectors, corpus.bits, np.arange(len(first))))])
+        for keys, _, distances in Join(corpus, measure, None, 1, picks, threads=1).blocks(len(corpus), progress):
+            self._gaps[places(self._keys, keys)] = distances
+        self._close(first)
 
-    def begin(self, first: Sequence[int]) -> Iterator[int]:
-        """Take the first picks, and yield how many are in. Batches grow as the radius shrinks."""
-        vectors, done = self._corpus.vectors(self._keys[first]), 0
-        self._gaps[first] = _PICKED
-        while done < len(first):
-            batch = vectors[done : done + min(done + 1, _MOST_FIRST)]
-            self._narrow(batch)
-            yield (done := done + len(batch))
-
-    def take_farthest(self) -> None:
-        self._gaps[self.farthest] = _PICKED
-        key = self._keys[self.farthest]
-        for tiles, _ in self._corpus.parts:  # for one row, far quicker than `Corpus.vectors`
-            if len(slots := np.flatnonzero(tiles.keys == key)):
-                self._narrow(tiles.vectors(slots))
-
-    def _narrow(self, picks: Packed) -> None:
+    def take(self, row: int) -> None:
         if self.widest > 0:
-            request = self._corpus.order(self._measure, None, math.nextafter(self.widest, 0), "auto").request
-            for _, keys, distances, _ in self._corpus.blocks(picks, request, 1):
-                _lower(self._gaps, self._keys, keys, distances)
+            radius = math.nextafter(self.widest, 0)
+            _, keys, distances, _ = self._corpus.search(self._vector(row), self._measure, radius=radius, threads=1)
+            near = places(self._keys, keys)
+            self._gaps[near] = np.minimum(self._gaps[near], distances)
+        self._close([row])
+
+    def _close(self, rows: Sequence[int]) -> None:
+        self._gaps[rows] = _PICKED
         self.farthest = int(self._gaps.argmax())
         self.widest = float(self._gaps[self.farthest])
 
-
-@kernel
-def _lower(gaps: Distances, keys: Rows, hits: Rows, distances: Distances) -> None:
-    missing = keys[-1] - keys[0] + 1 - len(keys)  # between the keys; the fewer, the shorter the search for a place
-    for i in range(len(hits)):
-        most = hits[i] - keys[0]
-        low, high = max(most - missing, 0), min(most, len(keys) - 1)
-        while low < high:
-            middle = (low + high) >> 1
-            low, high = (middle + 1, high) if keys[middle] < hits[i] else (low, middle)
-        gaps[low] = min(gaps[low], distances[i])
+    def _vector(self, row: int) -> Packed:
+        """For one row, this is far quicker than `Corpus.vectors`."""
+        found = ((tiles, np.flatnonzero(tiles.keys == self._keys[row])) for tiles, _ in self._corpus.parts)
+        return next(tiles.vectors(slots) for tiles, slots in found if len(slots))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bitnear.arguments import whole_number
 from bitnear.errors import InvalidInput, LimitExceeded
@@ -29,7 +30,7 @@ class Block(NamedTuple):
     right: Rows
     distances: Distances
 
-    def where(self, chosen: np.ndarray | slice) -> "Block":
+    def where(self, chosen: NDArray[np.bool_ | np.int64] | slice) -> "Block":
         return Block(self.left[chosen], self.right[chosen], self.distances[chosen])
 
 
@@ -46,13 +47,9 @@ def check_symmetric(measure: Measure, job: str) -> None:
         raise InvalidInput(f"weights must be equal for {job}: otherwise tversky depends on which row comes first")
 
 
-def tile_runs(corpus: Corpus) -> Iterator[Run]:
-    """The rows of each tile, each run starting at its own tile. This is the quick order to read them in."""
-    for number, part in enumerate(corpus.parts):
-        slots, size = part.slots(), part.tiles.tile_rows
-        for tile, here in enumerate(np.split(slots, slots.searchsorted(np.arange(size, len(part.tiles), size)))):
-            if len(here):
-                yield Run(part.tiles.keys[here], part.tiles.vectors(here), (number, tile))
+def places(keys: Rows, some: Rows) -> Rows:
+    """Where some keys stand among all, which ascend."""
+    return some - keys[0] if len(keys) and keys[-1] - keys[0] == len(keys) - 1 else keys.searchsorted(some)
 
 
 class Join:
@@ -85,6 +82,7 @@ class Join:
         self._threads = None if threads is None else whole_number("threads", threads, 1)
         self._thresholded = radius is not None
         self._spared = self._compared = 0
+        self.keys = corpus.keys()
 
     def blocks(self, max_pairs: int, progress: Progress | None = None) -> Iterator[Block]:
         """Every pair: unordered ones in no set order, others by left key and then as a search orders its hits.
@@ -94,7 +92,7 @@ class Join:
         self._foresee(whole_number("max_pairs", max_pairs, 0), progress)
 
         def counted(room: int) -> Iterator[Block]:
-            for block in self._walk(tile_runs(self._corpus) if self.unordered else self._key_runs(), progress):
+            for block in self._walk(_tile_runs(self._corpus) if self.unordered else self._key_runs(), progress):
                 if (room := room - len(block.left)) < 0:
                     raise _too_many(f"more than {max_pairs:,}", max_pairs)
                 yield block
@@ -107,40 +105,42 @@ class Join:
         Of a tile's equal rows only the first is searched for. No row is nearer to it than its copies are, so either it
         finds them all or none of them has any neighbour.
         """
-        return self._walk(map(_without_copies, tile_runs(self._corpus)), progress)
+        return self._walk(map(_without_copies, _tile_runs(self._corpus)), progress)
 
     def collect(self, max_pairs: int, progress: Progress | None = None) -> Pairs:
         """All the blocks as one, with unordered pairs by left key and then by right."""
         nothing = Block(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
         pairs = Block(*map(np.concatenate, zip(nothing, *self.blocks(max_pairs, progress), strict=True)))
         if self.unordered:
-            pairs = pairs.where(np.lexsort((pairs.right, pairs.left)))
+            pairs = pairs.where(
+                np.argsort(places(self.keys, pairs.left) * len(self.keys) + places(self.keys, pairs.right))
+            )
         return Pairs(*pairs, self._order.plan(self._spared, self._compared))
 
     def _key_runs(self) -> Iterator[Run]:
-        keys = self._corpus.keys()
-        for first in range(0, len(keys), _RUN_ROWS):
-            run = keys[first : first + _RUN_ROWS]
+        for first in range(0, len(self.keys), _RUN_ROWS):
+            run = self.keys[first : first + _RUN_ROWS]
             yield Run(run, self._corpus.vectors(run))
 
     def _walk(self, runs: Iterator[Run], progress: Progress | None) -> Iterator[Block]:
-        rows, done = len(self._corpus), 0
-        for run in runs:
-            part, tile = run.start
-            slots = [len(each.tiles) for each in self._targets.parts[part:]]
-            ahead = sum(slots) - (tile and tile * self._targets.parts[part].tiles.tile_rows)
-            members, first = np.sort(run.keys), 0
+        rows, done = len(self.keys), 0
+        begun = np.zeros(rows, bool)  # by place: the rows of this run and of the earlier ones
+        for keys, vectors, start in runs:
+            begun[places(self.keys, keys)] = True
+            ahead, first = _slots_from(self._targets, *start), 0
             for offsets, right, distances, spared in self._targets.blocks(
-                run.vectors, self._order.request, self._threads, run.start
+                vectors, self._order.request, self._threads, start
             ):
                 count = len(offsets) - 1
-                block = Block(run.keys[first + owners(offsets)], right, distances)
+                block = Block(keys[first + owners(offsets)], right, distances)
                 first, done = first + count, done + count
                 self._spared, self._compared = self._spared + spared, self._compared + count * ahead
                 if progress:  # in a triangle, the work left shrinks as the square of the rows left
                     progress(rows - (rows - done) ** 2 // rows if self.unordered else done, rows)
-                if len(right):
-                    yield _once(block, members) if self.unordered else self._without_selves(block, offsets)
+                if self.unordered:
+                    yield _once(block, begun[places(self.keys, right)])
+                else:
+                    yield self._without_selves(block, offsets)
 
     def _without_selves(self, block: Block, offsets: Rows) -> Block:
         """One more than k was asked for, as the row itself. Where copies have crowded that out, the last must go."""
@@ -159,7 +159,7 @@ class Join:
             return
         if not self._thresholded:
             raise _too_many(f"{rows * most:,}", max_pairs)
-        keys = np.random.default_rng(0).choice(self._corpus.keys(), min(rows, _SAMPLE_ROWS), replace=False)
+        keys = np.random.default_rng(0).choice(self.keys, min(rows, _SAMPLE_ROWS), replace=False)
         hits = np.empty(0)
         for offsets, *_ in self._targets.blocks(self._corpus.vectors(keys), self._order.request, self._threads):
             hits = np.append(hits, np.maximum(np.diff(offsets) - self._own, 0))
@@ -170,11 +170,24 @@ class Join:
                 progress(0, rows)
 
 
-def _once(block: Block, members: Rows) -> Block:
+def _tile_runs(corpus: Corpus) -> Iterator[Run]:
+    """The rows of each tile, each run starting at its own tile: together, the upper triangle."""
+    for number, part in enumerate(corpus.parts):
+        slots, size = part.slots(), part.tiles.tile_rows
+        for tile, here in enumerate(np.split(slots, slots.searchsorted(np.arange(size, len(part.tiles), size)))):
+            if len(here):
+                yield Run(part.tiles.keys[here], part.tiles.vectors(here), (number, tile))
+
+
+def _slots_from(corpus: Corpus, part: int, tile: int) -> int:
+    ahead = corpus.parts[part:]
+    return sum(len(each.tiles) for each in ahead) - (tile * ahead[0].tiles.tile_rows if ahead else 0)
+
+
+def _once(block: Block, inside: NDArray[np.bool_]) -> Block:
     """Inside the queries' own tile each pair is found from both ends, and each row finds itself."""
-    left, right, distances = block
-    inside = members[np.minimum(members.searchsorted(right), len(members) - 1)] == right
-    return Block(np.minimum(left, right), np.maximum(left, right), distances).where((left < right) | ~inside)
+    left, right, distances = block.where((block.left < block.right) | ~inside)
+    return Block(np.minimum(left, right), np.maximum(left, right), distances)
 
 
 def _without_copies(run: Run) -> Run:
