@@ -36,7 +36,7 @@ def bitnear_service(rows: Packed, bits: int, measure: str) -> Iterator[Address]:
     """`bitnear serve` with its defaults, and the rows as the collection `rows`."""
     with TemporaryDirectory() as folder:
         with Database(folder) as db:
-            db.create("rows", bits, measure).upsert(rows)
+            db.create("rows", bits, measure).upsert(rows, range(len(rows)))
         command = [sys.executable, "-m", "bitnear_server", "serve", "--data", folder, "--port", "0"]
         defaults = {name: value for name, value in os.environ.items() if not name.startswith("BITNEAR_")}
         with _process(command, env=defaults, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:

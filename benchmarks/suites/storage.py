@@ -90,7 +90,8 @@ def labelled(db: bitnear.Database, vectors: Vectors) -> bitnear.Collection:
     for start in range(0, len(vectors.rows), 1_000_000):
         rows = vectors.rows[start : start + 1_000_000]
         fields = zip(rng.integers(100, size=len(rows)).tolist(), rng.random(len(rows)).tolist(), strict=True)
-        collection.upsert(rows, metadata=[{"vendor": f"v{vendor}", "price": price} for vendor, price in fields])
+        metadata = [{"vendor": f"v{vendor}", "price": price} for vendor, price in fields]
+        collection.upsert(rows, range(start, start + len(rows)), metadata)
     _settle(collection)
     return collection
 
@@ -147,7 +148,8 @@ def changing(collection: bitnear.Collection, vectors: Vectors, writes: int) -> I
     added = np.resize(vectors.queries[QUERIES:], (writes, vectors.rows.shape[1]))
     idle = median(timed(search, query)[0] for query in queries)
     seconds = [
-        (timed(collection.upsert, [row])[0], timed(search, query)[0]) for row, query in zip(added, cycle(queries))
+        (timed(partial(collection.upsert, ids=[id]), [row])[0], timed(search, query)[0])
+        for (id, row), query in zip(enumerate(added, len(collection)), cycle(queries))
     ]
     write, after = np.median(seconds, axis=0)
     yield Row("one durable write", duration(write))

@@ -170,7 +170,7 @@ def test_a_dropped_file_becomes_a_collection_whose_text_stays_text(page, tmp_pat
 
 def test_collections_can_be_switched(page, http):
     http.service.db.create("void", 5)
-    http.service.db.create("wide", 9, "hamming").upsert(["1" * 9, "0" * 9], metadata=[{"n": 2**53 + 1}, None])
+    http.service.db.create("wide", 9, "hamming").upsert(["1" * 9, "0" * 9], range(2), [{"n": 2**53 + 1}, None])
     page.goto(http.url)
     page.get_by_role("radio", name="void").check()
     expect(page.locator("#plan")).to_have_text("This collection is empty.")

@@ -18,7 +18,7 @@ VECTORS = RANDOM.random((90, 13)) < RANDOM.random((3, 13))[LABELS]
 def both(tmp_path_factory):
     with running(tmp_path_factory.mktemp("studies")) as http, Client(http.url) as client:
         pets = http.service.db.create("pets", 13, "yule", 0.5, "little")
-        pets.upsert(VECTORS, metadata=[{"kind": label} for label in LABELS.tolist()])
+        pets.upsert(VECTORS, range(len(VECTORS)), [{"kind": label} for label in LABELS.tolist()])
         yield client, pets
 
 

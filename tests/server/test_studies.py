@@ -19,7 +19,7 @@ PATH = "/collections/pets"
 @pytest.fixture
 def pets(http):
     pets = http.service.db.create("pets", 16, "sokal_michener", 0.5)
-    pets.upsert(VECTORS, metadata=[{"kind": label, "same": 1} for label in LABELS.tolist()])
+    pets.upsert(VECTORS, range(len(VECTORS)), [{"kind": label, "same": 1} for label in LABELS.tolist()])
     return pets
 
 

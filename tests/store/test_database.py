@@ -102,12 +102,12 @@ def test_format_1_opens(tmp_path):
                 ("replaced", "0108", {"n": 2.5}),
             ]
             assert collection.search({"ones": [0, 11]}, filter={"n": 2.5}).hits == [("replaced", 5 / 12, {"n": 2.5})]
-            assert collection.upsert(["0000"]) == ["5"]
+            assert collection.get(*collection.upsert(["0100"])).vector == "0100"
 
 
 def test_an_unreadable_collection_is_refused_by_name_and_spares_the_others(db, tmp_path):
     for name in ("damaged", "fine", "newer"):
-        db.create(name, 8).upsert(["01"])
+        db.create(name, 8).upsert(["01"], [0])
     db["damaged"].snapshot(tmp_path / "snapshot")
     db.close()
     (db.path / "collections/damaged/rows.sqlite").write_bytes(b"junk" * 9000)

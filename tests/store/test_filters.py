@@ -16,7 +16,7 @@ def matching(collection, filter):
 def test_every_operator_with_every_kind_of_value(db):
     rows = [{"f": value} for value in VALUES] + [{}, {"g": 1}]
     collection = db.create("c", 8)
-    collection.upsert(["00"] * len(rows), metadata=rows)
+    collection.upsert(["00"] * len(rows), range(len(rows)), rows)
     conditions = [*VALUES, *({"$ne": value} for value in VALUES), {"$in": []}, {"$in": VALUES}, {"$in": [1, 1.0, "x"]}]
     conditions += [{name: value} for name in ("$gt", "$gte", "$lt", "$lte") for value in ORDERED]
     for condition in conditions:
@@ -26,7 +26,7 @@ def test_every_operator_with_every_kind_of_value(db):
 
 def test_types_never_mix_and_missing_fields_differ(db):
     collection = db.create("c", 8)
-    collection.upsert(["00"] * 5, metadata=[{"f": True}, {"f": 1}, {"f": "x"}, {"f": None}, None])
+    collection.upsert(["00"] * 5, range(5), [{"f": True}, {"f": 1}, {"f": "x"}, {"f": None}, None])
     assert matching(collection, {"f": 1.0}) == [1]
     assert matching(collection, {"f": {"$gt": 0}}) == [1]
     assert matching(collection, {"f": None}) == [3]
@@ -38,7 +38,7 @@ def test_long_and_short_spans_of_a_large_segment_under_changes(db):
     rng = np.random.default_rng(0)
     rows = [{"n": int(n), "tag": "abc"[n % 3]} if n % 10 else {} for n in rng.integers(900, size=6000)]
     collection = db.create("c", 8, "russell_rao")
-    collection.upsert(rng.integers(256, size=(6000, 1), dtype=np.uint8), metadata=rows)
+    collection.upsert(rng.integers(256, size=(6000, 1), dtype=np.uint8), range(6000), rows)
     rows = dict(enumerate(rows))
     for low, high, row in rng.integers(900, size=(25, 3)).tolist():
         for filter in (
@@ -53,7 +53,7 @@ def test_long_and_short_spans_of_a_large_segment_under_changes(db):
 
 def test_a_filter_applies_before_the_top_k(db):
     collection = db.create("c", 1000)
-    collection.upsert(np.tri(1000, dtype=bool), metadata=[{"far": i >= 995} for i in range(1000)])
+    collection.upsert(np.tri(1000, dtype=bool), range(1000), [{"far": i >= 995} for i in range(1000)])
     found = collection.search({"ones": [0]}, k=5, filter={"far": True})
     assert [hit.id for hit in found.hits] == ["995", "996", "997", "998", "999"]
 
@@ -61,7 +61,7 @@ def test_a_filter_applies_before_the_top_k(db):
 def test_the_columns_kept_are_bounded(db):
     count = columns.MAX_COLUMNS + 5
     collection = db.create("c", 8)
-    collection.upsert(["00"] * count, metadata=[{f"f{i}": 1} for i in range(count)])
+    collection.upsert(["00"] * count, range(count), [{f"f{i}": 1} for i in range(count)])
     for i in [*range(count), 0]:
         assert matching(collection, {f"f{i}": 1}) == [i]
     assert len(collection.view().layers[0].segment.columns.fields) == columns.MAX_COLUMNS

@@ -24,7 +24,7 @@ rows = np.random.default_rng(0).integers(256, size=(8000, 256), dtype=np.uint8)
 np.save("rows.npy", rows)
 with bitnear.Database("data") as db:
     db.warm_up()
-    db.create("c", 2048).upsert(rows[:4000])
+    db.create("c", 2048).upsert(rows[:4000], range(4000))
     db["c"].snapshot("snapshot")
 for path in db.path.rglob("*.segment"):
     path.unlink()
@@ -43,7 +43,7 @@ with bitnear.Database("data") as db:
     ]
     meanwhile = [len(collection), collection.search(rows[8], k=1).hits[0].id, db.names(), sorted(os.listdir())]
     limit(resource.getrlimit(resource.RLIMIT_FSIZE)[1])
-    collection.upsert(rows[4000:])
+    collection.upsert(rows[4000:], range(4000, 8000))
     db.import_file("new", "rows.npy")
     db.restore("restored", "snapshot")
 print(json.dumps([refusals, meanwhile]))

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -41,6 +42,22 @@ def test_rows_of_an_array_get_their_numbers(db, tmp_path, parsed, small_segments
     assert db["c"].info() == ("c", 32, "hamming", 1, "big", None, 700)
     assert db["c"].page(limit=700).items == [(str(i), row.tobytes().hex(), {}) for i, row in enumerate(rows)]
     assert db["c"].health().segments > 5
+
+
+def test_rows_without_ids_go_by_their_numbers_in_the_file(db, file, parsed):
+    path = file("a.csv", "vector\nzz\na1\nzz\nzz\na4\n")
+    db.import_file("c", path, skip_invalid=True)
+    [note] = db.import_file("c", path, skip_invalid=True).notes
+    prefix = re.search("named (.*)N,", note)[1]
+    rows = [("1", "a1"), ("4", "a4"), (f"{prefix}1", "a1"), (f"{prefix}4", "a4")]
+    assert [row[:2] for row in db["c"].page().items] == rows
+    notes = db.import_file("c", file("b.csv", "id,vector\n4,b4\n5,b5\n")).notes
+    assert notes == ["1 of the rows replaced older ones with the same ids"]
+
+
+def test_a_row_without_an_id_among_numbered_ones_takes_no_number(db, file):
+    db.import_file("c", file("a.csv", "id,vector\n1,a1\n,a2\n0,a3\n"))
+    assert [row.id.isdecimal() for row in db["c"].page().items] == [True, False, True]
 
 
 def test_an_fps_file_chooses_the_order_only_where_it_is_open(db, file):
@@ -88,9 +105,8 @@ def test_a_failed_import_leaves_no_trace(db, file, parsed, tmp_path):
 
 
 def test_a_late_id_does_not_overwrite_a_row_that_had_none(db, file):
-    db.import_file("c", file("rows.jsonl", jsonl([{"vector": "0a"}] * 17_000 + [{"id": "0", "vector": "02"}])))
-    assert len(db["c"]) == 17_001
-    assert db["c"].get(0).vector == "02"
+    with pytest.raises(InvalidInput, match="at line 1 and at line 17001"):
+        db.import_file("c", file("rows.jsonl", jsonl([{"vector": "0a"}] * 17_000 + [{"id": "0", "vector": "02"}])))
 
 
 def test_skipped_rows_are_reported(db, file, parsed):

@@ -29,7 +29,7 @@ def test_few_rows_give_few_hits(db):
     assert collection.search("00").hits == []
     assert [result.hits for result in collection.search_batch(["00"] * 100).results] == [[]] * 100
     assert collection.search_batch([]).results == []
-    collection.upsert(["00"])
+    collection.upsert(["00"], [0])
     assert collection.search("00").hits == [("0", 0, {})]
     collection.upsert(["01", "03"])
     assert [hit.distance for hit in collection.search("00", k=6).hits] == [0, 1, 1]
@@ -38,7 +38,7 @@ def test_few_rows_give_few_hits(db):
 @pytest.mark.parametrize("threshold", [{"min_similarity": 0.7}, {"max_distance": 0.3}, {"max_distance": 1 - 0.7}])
 def test_thresholds_are_inclusive_and_give_every_hit(db, threshold):
     collection = db.create("c", 10)
-    collection.upsert([{"ones": range(7)}] * 30 + [{"ones": range(6)}])
+    collection.upsert([{"ones": range(7)}] * 30 + [{"ones": range(6)}], range(31))
     assert ids(collection.search("1" * 10, **threshold)) == [str(i) for i in range(30)]
     assert len(collection.search("1" * 10).hits) == 10
 
@@ -63,14 +63,13 @@ def test_any_text_is_an_id(db):
     assert collection.delete([*given, *given, "unknown"]) == len(given)
 
 
-def test_new_ids_overwrite_nothing(db):
+def test_new_ids_neither_replace_nor_are_replaced_by_numbers(db):
     collection = db.create("c", 8)
-    assert collection.upsert(["00", "01"], [None, "2"]) == ["0", "2"]
-    random, *rest = collection.upsert(["02", "03", "04", "05"], [None, None, None, "3"])
-    assert rest[1:] == ["4", "3"]
-    assert [collection.get(id).vector for id in ["0", "2", random, *rest]] == ["00", "01", "02", "03", "04", "05"]
-    collection.delete([collection.upsert(["06"])[0]])
-    assert collection.upsert(["07"]) == ["7"]
+    ids = collection.upsert(["00", "01"]) + collection.upsert(["02", "03", "04"], [None, 2, None])
+    ids += collection.upsert(["05", "06", "07"], [0, 1, 4]) + collection.upsert(["08"])
+    assert [collection.get(id).vector for id in ids] == [f"{i:02x}" for i in range(9)]
+    assert collection.upsert(["ff"], ids[:1]) == ids[:1]
+    assert len(collection) == 9
 
 
 def nested(depth):
@@ -105,7 +104,8 @@ def test_a_bad_write_is_named_and_changes_nothing(db, arguments, message):
     with pytest.raises(InvalidInput, match=message):
         collection.upsert(**{"vectors": ["00" * 32] * 3, **arguments})
     assert collection.search("ff" * 32).hits == [("kept", 0, {})]
-    assert collection.upsert(["00" * 32]) == ["1"]
+    collection.upsert(["00" * 32])
+    assert len(collection) == 2
 
 
 def test_metadata_takes_numpy_values_and_is_not_shared(db):
@@ -127,7 +127,7 @@ def test_deleting_needs_exactly_one_choice_of_rows(db):
 
 def test_paging_survives_writes(db):
     collection = db.create("c", 8)
-    collection.upsert(["00"] * 5)
+    collection.upsert(["00"] * 5, range(5))
     first = collection.page(limit=2)
     collection.delete([0, 2])
     collection.set_metadata(1, {"seen": True})
@@ -141,7 +141,7 @@ def test_paging_survives_writes(db):
 def test_bit_order_applies_at_the_edges(db):
     for order, text in (("little", "514c"), ("big", "8a32")):
         collection = db.create(order, 16, bit_order=order)
-        collection.upsert([{"fps": "514c"}])
+        collection.upsert([{"fps": "514c"}], [0])
         assert collection.get(0).vector == text
         for query in (text, "1000101000110010", {"ones": [0, 4, 6, 10, 11, 14]}, {"int8": [10, -78]}):
             assert collection.search(query).hits[0].distance == 0
@@ -167,7 +167,8 @@ def test_batches_over_many_segments_equal_brute_force(db, small_segments, bits):
     rows, queries = samples.with_queries(150, bits)
     collection = db.create("c", bits)
     for start in range(0, 150, 25):
-        collection.upsert(rows[start : start + 25], metadata=[{"row": i} for i in range(start, start + 25)])
+        some = range(start, start + 25)
+        collection.upsert(rows[some], some, [{"row": i} for i in some])
     for query, result in zip(queries, collection.search_batch(queries, k=40).results, strict=True):
         assert result.hits == [(str(i), d, {"row": i}) for i, d in zip(*naive.nearest(rows, query, 40), strict=True)]
 
@@ -200,7 +201,7 @@ def test_limits(tmp_path):
 
 def test_try_search_answers_only_what_is_quick(db, monkeypatch):
     collection = db.create("c", 64)
-    collection.upsert(np.arange(3000, dtype=np.uint64), metadata=[{"odd": i % 2} for i in range(3000)])
+    collection.upsert(np.arange(3000, dtype=np.uint64), range(3000), [{"odd": i % 2} for i in range(3000)])
     assert collection.try_search(5, k=3) == collection.search(5, k=3)
     assert collection.try_search(id=5, max_distance=0.4) == collection.search(id=5, max_distance=0.4)
     assert collection.try_search(5, k=1000) is None

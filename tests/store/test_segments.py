@@ -43,7 +43,7 @@ def stored(tmp_path, small_segments):
     for seed in (1, 0):
         with bitnear.Database(tmp_path / str(seed)) as db:
             collection = db.create("c", 16)
-            collection.upsert(random_rows(250, 2, seed))
+            collection.upsert(random_rows(250, 2, seed), range(250))
             collection.delete([3, 100])
             collection.set_metadata(101, {"edited": True})
             settle(collection)
@@ -108,8 +108,8 @@ def test_deleted_rows_stay_deleted(tmp_path, small_segments):
 def test_single_writes_end_in_few_segments(db, small_segments, monkeypatch):
     monkeypatch.setattr(segment, "MAX_BYTES", 1 << 30)
     collection = db.create("c", 16)
-    for row in random_rows(300, 2):
-        collection.upsert([row])
+    for id, row in enumerate(random_rows(300, 2)):
+        collection.upsert([row], [id])
     settle(collection)
     assert collection.health().segments <= 6
     assert [item.id for item in collection.page(limit=300).items] == [str(i) for i in range(300)]
@@ -120,7 +120,7 @@ def test_merges_give_back_the_space_of_scattered_deletes(db):
         return np.array([sum(path.stat().st_size for path in db.path.rglob(kind)) for kind in ("*.segment", "rows.*")])
 
     collection = db.create("c", 2048)
-    collection.upsert(random_rows(20_000, 256))
+    collection.upsert(random_rows(20_000, 256), range(20_000))
     collection._storage._table.trim_log()
     before = sizes()
     collection.delete(range(0, 20_000, 2))
@@ -136,7 +136,7 @@ def test_merges_give_back_the_space_of_scattered_deletes(db):
 
 def test_changes_during_a_merge_are_kept(db, small_segments, monkeypatch):
     collection, build = db.create("c", 16), storage.build_segments
-    collection.upsert(["0100"] * 30)
+    collection.upsert(["0100"] * 30, range(30))
     collection.delete([0])
 
     def build_and_meddle(*arguments):
@@ -167,14 +167,14 @@ def test_an_interrupt_just_after_the_commit_leaves_the_view_current(db, monkeypa
 
     monkeypatch.setattr(table, "set_state", commit_and_interrupt)
     with pytest.raises(KeyboardInterrupt):
-        collection.upsert(["01"])
-    collection.upsert(["02"])
+        collection.upsert(["01"], [0])
+    collection.upsert(["02"], [1])
     assert collection.page().items == [("0", "01", {}), ("1", "02", {})]
 
 
 def test_reads_do_not_wait_for_a_writer(db):
     collection = db.create("c", 8)
-    collection.upsert(["01"], metadata=[{"a": 1}])
+    collection.upsert(["01"], [0], [{"a": 1}])
 
     def read():
         return len(db["c"]), db["c"].search(id=0).hits, db["c"].get(0), db["c"].page(filter={"a": 1}).items

@@ -12,7 +12,7 @@ from bitnear import InvalidInput
 @pytest.fixture
 def snapshot(db, tmp_path):
     collection = db.create("c", 12, "dice", 0.25, "little")
-    collection.upsert([f"{i:02x}01" for i in range(200)], metadata=[{"i": i} for i in range(200)])
+    collection.upsert([f"{i:02x}01" for i in range(200)], range(200), [{"i": i} for i in range(200)])
     collection.delete(range(0, 200, 3))
     collection.snapshot(tmp_path / "snapshot")
     return tmp_path / "snapshot"
@@ -26,7 +26,6 @@ def test_a_snapshot_restores_elsewhere(db, snapshot, tmp_path):
     steps = []
     with bitnear.Database(tmp_path / "elsewhere") as other:
         assert contents(other.restore("d", snapshot, lambda *step: steps.append(step))) == contents(db["c"])
-        assert other["d"].upsert(["0000"]) == ["200"]
     assert steps[-1] == (133, 133)
 
 

@@ -1,6 +1,6 @@
 """What `bitnear search` looks through: a file held in memory, or a collection. Loaded only once a search runs."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from itertools import pairwise
@@ -32,10 +32,11 @@ class Rows(NamedTuple):
     vectors: NDArray[np.uint8]
     ids: Sequence[str | None]
     computed: bool = False
+    number: Callable[[int], int] = int
 
     def id(self, row: int) -> str | int:
         id = self.ids[row]
-        return row if id is None else id
+        return self.number(row) if id is None else id
 
 
 class Library(Protocol):
@@ -110,7 +111,7 @@ def read_rows(path: Path, options: ReadOptions, expected: Header) -> Rows:
             ids += batch.ids or [None] * len(batch.vectors)
     _report(path, reader.notes, reader.skipped)
     vectors = np.frombuffer(packed, np.uint8).reshape(-1, (reader.bits + 7) // 8)
-    return Rows(reader.header, vectors, ids, reader.computed)
+    return Rows(reader.header, vectors, ids, reader.computed, reader.row_number)
 
 
 def read_queries(path: Path, options: ReadOptions, library: Header) -> Rows:

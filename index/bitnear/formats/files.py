@@ -2,8 +2,8 @@
 
 import os
 import zlib
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -78,12 +78,8 @@ def read_file(
     with Path(path).open("rb") as file:
         source = Source(file, options.max_bytes, progress)
         format = _plain(options.format) if options.format else format_of(path) or _sniffed(source)
-        reader = Reader(source, format, options, expected, _READERS[one_of("format", format, _READERS)])
-        try:
+        with closing(Reader(source, format, options, expected, _READERS[one_of("format", format, _READERS)])) as reader:
             yield reader
-        finally:
-            if isinstance(batches := iter(reader), Generator):
-                batches.close()  # ends its workers now
 
 
 def write_file(format: str, header: Header, count: int, batches: Iterable[Batch]) -> Iterator[bytes]:

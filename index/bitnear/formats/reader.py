@@ -1,6 +1,7 @@
 """What reading any format involves: settling the header, batching rows, and naming or skipping bad ones."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from bitnear.arguments import one_of, whole_number
@@ -58,10 +59,23 @@ class Reader:
         """The place and fault of each row left out so far."""
         self.notes: list[str] = []
         """What the user should know about how the file is read."""
+        self._given = 0
+        self._gaps: list[int] = []  # for each skipped row, how many were given before it
         self._batches = read(self)
 
     def __iter__(self) -> Iterator[Batch]:
-        return self._batches
+        for batch in self._batches:
+            self._given += len(batch.vectors)
+            yield batch
+
+    def close(self) -> None:
+        """End the format's workers, if it has any."""
+        if isinstance(self._batches, Generator):
+            self._batches.close()
+
+    def row_number(self, row: int) -> int:
+        """The number in the file, from 0, of one of the rows given so far. Skipped rows count too."""
+        return row + bisect_right(self._gaps, row)
 
     def settle(self, stated: Header) -> None:
         """Join what the file states with what is expected, or refuse a file of another kind."""
@@ -110,6 +124,7 @@ class Reader:
                 if not self.options.skip_invalid:
                     raise InvalidInput(fault) from None
                 self.skipped.append(fault)
+                self._gaps.append(self._given + len(rows))
                 continue
             lines.append(line)
             if len(rows) == most or source.consumed - start > BATCH_BYTES:

@@ -148,7 +148,7 @@ class Database:
                 settings = settings.changed(given_order=bit_order)
             settings.check_agrees(settings.changed(**given), name)
             expected = settings.header._replace(bit_order=settings.given_order) if empty else settings.header
-            with open_source(request._replace(expected=expected), progress) as source:
+            with open_source(request._replace(expected=expected, appending=not empty), progress) as source:
                 if source.computed and not empty and not settings.fingerprint:
                     raise Conflict(
                         f"collection {name!r} holds vectors of an unknown kind, so molecules cannot join them"
@@ -157,6 +157,8 @@ class Database:
                 for entries in source:
                     storage.check_open()
                     write.insert(entries)
+        if write.removed:
+            source.result.notes.append(f"{write.removed:,} of the rows replaced older ones with the same ids")
         return source.result
 
     def restore(self, name: str, path: str | PathLike[str], progress: Progress | None = None) -> Collection:
@@ -166,7 +168,6 @@ class Database:
                 for entries in snapshot.entries(self.limits, progress):
                     self._check_open()
                     write.insert(entries)
-                write.next_key = max(write.next_key, snapshot.next_key)  # or new rows would get deleted ones' ids
             return self[name]
 
     def close(self) -> None:

@@ -2,6 +2,7 @@
 
 import math
 import reprlib
+import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from numbers import Integral
@@ -20,23 +21,23 @@ MAX_NESTING = 64  # a reply wraps metadata in a few more levels, and must stay w
 
 
 class Entries(NamedTuple):
-    """Rows to write. `ids` or `metadata` is None if no row has any."""
+    """Rows to write."""
 
     vectors: Packed
-    ids: list[str | None] | None
-    metadata: list[str] | None
+    ids: list[str]
+    metadata: list[str]
     places: Sequence[int]
     place: str
     """How an error names a row, given its number from `places`: "line {}", say."""
 
 
 def prepare(batch: Batch, place: str, limits: Limits) -> Entries:
-    """Check a batch's ids and encode its metadata."""
+    """Check a batch's ids, make the missing ones, and encode its metadata."""
     for name, values in (("ids", batch.ids), ("metadata", batch.metadata)):
         if values is not None and len(values) != len(batch.vectors):
             raise InvalidInput(f"{name} has {len(values):,} entries for {len(batch.vectors):,} vectors")
-    ids = None if batch.ids is None else _ids(batch.ids, batch.lines, place)
-    metadata = None
+    ids = _ids(batch.ids or [None] * len(batch.vectors), batch.lines, place)
+    metadata = [NO_METADATA] * len(ids)
     if batch.metadata is not None:
         metadata = []
         try:
@@ -45,6 +46,11 @@ def prepare(batch: Batch, place: str, limits: Limits) -> Entries:
         except InvalidInput as error:
             raise type(error)(f"{place.format(batch.lines[len(metadata)])}: {error}") from None
     return Entries(batch.vectors, ids, metadata, batch.lines, place)
+
+
+def new_prefix() -> str:
+    """The start of ids that nobody has and nobody will choose. Ids that share one lie together in the table's index."""
+    return f"{secrets.token_hex(8)}-"
 
 
 def as_list(name: str, values: object) -> list[Any]:
@@ -104,13 +110,15 @@ def _inspect(name: str, value: object, depth: int) -> None:
             _inspect(f"{name}[{key!r}]", item, depth + 1)
 
 
-def _ids(values: Sequence[object], places: Sequence[int], place: str) -> list[str | None]:
+def _ids(values: Sequence[object], places: Sequence[int], place: str) -> list[str]:
     ids: list[Any] = list(values)
     with suppress(UnicodeEncodeError):
-        if set(map(type, ids)) == {str}:
+        if set(map(type, ids)) <= {str, int}:
+            ids = list(map(str, ids))
             "".join(ids).encode()
             return ids
+    prefix = new_prefix()
     return [
-        None if value is None else parse_id(value, f"{place.format(number)}: id")
-        for value, number in zip(ids, places, strict=True)
+        f"{prefix}{row}" if value is None else parse_id(value, f"{place.format(places[row])}: id")
+        for row, value in enumerate(ids)
     ]

@@ -23,12 +23,14 @@ class RowMethods(CollectionBase):
         ids: Iterable[str | int | None] | None = None,
         metadata: Iterable[Metadata | None] | None = None,
     ) -> list[str]:
-        """Write rows and return their ids. An existing id is replaced; a row without one gets a new one."""
+        """Write rows and return their ids. An existing id is replaced; a row without one gets a random one."""
         with self._storage.write() as write:
             rows = write.view.decode(vectors)
             given = None if ids is None else as_list("ids", ids)
             fields = None if metadata is None else as_list("metadata", metadata)
-            return write.insert(prepare(Batch(rows, given, fields, range(len(rows))), "items[{}]", write.view.limits))
+            entries = prepare(Batch(rows, given, fields, range(len(rows))), "items[{}]", write.view.limits)
+            write.insert(entries)
+        return entries.ids
 
     def get(self, id: str | int) -> Record:
         view = self.view()
@@ -66,10 +68,11 @@ class RowMethods(CollectionBase):
             if ids is not None:
                 names = as_list("ids", ids)
                 write.view.limits.check("max_batch", len(names), "the number of ids")
-                return write.delete_ids([parse_id(id, f"ids[{i}]") for i, id in enumerate(names)])
-            for keys in write.view.keys(filter):
-                write.delete(keys)
-            return sum(map(len, write.deleted))
+                write.delete_ids([parse_id(id, f"ids[{i}]") for i, id in enumerate(names)])
+            else:
+                for keys in write.view.keys(filter):
+                    write.delete(keys)
+        return write.removed
 
     def configure(self, measure: str | None = None, beta: float | None = None) -> Info:
         """Change the defaults of searches."""

@@ -45,10 +45,8 @@ class Snapshot:
                 stream.seek(size)
                 if stream.read() != _seal(path, size):
                     raise ValueError("its checksum is missing or wrong, so it was cut short or changed")
-            settings, clock = table.state()
-            self.settings = settings.changed()
-            self.next_key, self._count = int(clock.next_key), table.count()
-            if not 0 <= self.next_key < 10**17 or not isinstance(settings.fingerprint, str | None):
+            self.settings, self._count = table.state()[0].changed(), table.count()
+            if not isinstance(self.settings.fingerprint, str | None):
                 raise ValueError("its settings are damaged")
 
     def entries(self, limits: Limits, progress: Progress | None) -> Iterator[Entries]:

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from bitnear.errors import Unavailable
 from bitnear.formats import Header, ReadOptions, format_of, read_file
-from bitnear.store.entries import Entries, prepare
+from bitnear.store.entries import Entries, new_prefix, prepare
 from bitnear.store.limits import Limits
 from bitnear.store.results import Imported
 from bitnear.work import Progress
@@ -31,6 +31,8 @@ class Request(NamedTuple):
     options: ReadOptions
     expected: Header
     limits: Limits
+    appending: bool = False
+    """Whether the collection has rows already, so that plain row numbers would not do as ids."""
 
 
 class Source:
@@ -64,7 +66,8 @@ def open_source(request: Request, progress: Progress | None) -> Iterator[Source]
 
 def _parse(request: Request) -> Generator[Any, None, None]:
     """What the file is; then each batch, and at last the result, with how far the reading has come."""
-    step, count = None, 0
+    step, count, named = None, 0, False
+    prefix = new_prefix() if request.appending else ""
 
     def note(done: int, total: int) -> None:
         nonlocal step
@@ -73,8 +76,12 @@ def _parse(request: Request) -> Generator[Any, None, None]:
     with read_file(request.path, request.options, request.expected, note) as reader:
         yield reader.header, reader.computed
         for batch in reader:
-            count += len(batch.vectors)
-            yield prepare(batch, f"{reader.unit} {{}}", request.limits), step
+            rows = range(count, count := count + len(batch.vectors))
+            named = named or batch.ids is not None
+            ids = batch.ids if named else [f"{prefix}{reader.row_number(row)}" for row in rows]
+            yield prepare(batch._replace(ids=ids), f"{reader.unit} {{}}", request.limits), step
+        if count and prefix and not named:
+            reader.notes.append(f"the rows have no ids, so each is named {prefix}N, where N is its number from 0")
         yield Imported(count, reader.skipped, reader.notes), step
 
 

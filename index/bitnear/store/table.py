@@ -170,7 +170,7 @@ class Table:
         self._connection.executemany("INSERT INTO segments VALUES (?, ?)", files)
 
     def insert(self, keys: Sequence[int], ids: Sequence[str], vectors: Packed, metadata: Sequence[str]) -> int:
-        """Add up to STATEMENT_ROWS rows, leaving out those whose id is taken, and count the added."""
+        """Add up to STATEMENT_ROWS rows, leaving out those whose key or id is taken, and count the added."""
         values: list[Any] = [vectors.data] * (1 + 3 * len(keys))
         values[1::3], values[2::3], values[3::3] = keys, ids, metadata
         return self._connection.execute(_insertion(*vectors.shape), values).rowcount
@@ -188,9 +188,6 @@ class Table:
         for start in range(0, len(keys), READ_ROWS):
             some = orjson.dumps(keys[start : start + READ_ROWS].tolist()).decode()
             self._connection.execute("DELETE FROM rows WHERE key IN (SELECT value FROM json_each(?))", (some,))
-
-    def rename(self, key: int, id: str) -> None:
-        self._connection.execute("UPDATE rows SET id = ? WHERE key = ?", (id, key))
 
     def edit(self, key: int, metadata: str, revision: int) -> None:
         self._connection.execute("UPDATE rows SET metadata = ?, edited = ? WHERE key = ?", (metadata, revision, key))
