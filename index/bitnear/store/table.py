@@ -7,7 +7,7 @@ hundreds to a statement, and come out aggregated into one.
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -171,9 +171,12 @@ class Table:
 
     def insert(self, keys: Sequence[int], ids: Sequence[str], vectors: Packed, metadata: Sequence[str]) -> int:
         """Add up to STATEMENT_ROWS rows, leaving out those whose key or id is taken, and count the added."""
-        values: list[Any] = [vectors.data] * (1 + 3 * len(keys))
-        values[1::3], values[2::3], values[3::3] = keys, ids, metadata
-        return self._connection.execute(_insertion(*vectors.shape), values).rowcount
+        data, width = bytearray(vectors.data), vectors.shape[1]  # Python binds a bytearray far faster than bytes
+        blobs = [data[start : start + width] for start in range(0, len(data), width)]
+        values = list(chain.from_iterable(zip(keys, ids, blobs, metadata, strict=True)))
+        # With a function call in it, the statement would first copy every page that it changes, to be able to undo.
+        query = f"INSERT OR IGNORE INTO rows (key, id, vector, metadata) VALUES {','.join(['(?,?,?,?)'] * len(keys))}"
+        return self._connection.execute(query, values).rowcount
 
     def keys_of(self, ids: Sequence[str]) -> dict[str, int]:
         """The key of each of the ids that exists."""
@@ -244,11 +247,3 @@ class Table:
 
     def _one(self, query: str, *parameters: object) -> Any:
         return self._connection.execute(query, parameters).fetchall()[0][0]
-
-
-@lru_cache
-def _insertion(rows: int, width: int) -> str:
-    """The vectors come as one blob, since Python binds blobs far more slowly than text."""
-    values = ",".join(f"(?,?,?,{1 + row * width})" for row in range(rows))
-    columns = f"column1, column2, NULL, substr(?, column4, {width}), column3"
-    return f"INSERT OR IGNORE INTO rows SELECT {columns} FROM (VALUES {values})"
