@@ -82,6 +82,10 @@ def test_an_sd_field_can_be_the_id(load):
         load("a.sdf", sd_file(), id_column="cas")
 
 
+def test_a_field_named_id_stands_in_for_a_missing_title(load):
+    assert load("a.sdf", sd_file().replace("<Code>", "<ID>")).ids == ["first", "01", "007"]
+
+
 def test_a_bad_molecule_is_named_or_skipped_and_reported(load, capfd):
     text = "CCO a\nC1CC b\nCN(C)(C)(C)C c\nCCé d\n"
     with pytest.raises(InvalidInput, match="line 2: the SMILES 'C1CC'"):

@@ -34,6 +34,7 @@ ROWS = (["007", "8"], ["00123e45", "deadbeef"], [{"mass": 1.5, "vendor": "a"}, {
         "Library\n" + CLEAN.replace("id,vector", "Name,ecfp4"),
         CLEAN.replace("id,", ","),
         CLEAN.replace(",00", ",0x00").replace("deadbeef", "0XDEADBEEF"),
+        CLEAN.replace(",00", ",\\x00").replace(",dead", ",\\xdead"),
         CLEAN.replace("\n8", "\nid,vector,mass,vendor\n8"),
     ],
 )
@@ -54,6 +55,8 @@ def test_a_table_as_people_save_it(load, text):
         ("00123e45\ndeadbeef\n", [None, None]),
         ("My hashes\nmine\n00123e45\ndeadbeef\n", [None, None]),
         ("hash\n00123e45\ndeadbeef\n", [None, None]),
+        (",hash\n0,00123e45\n1,deadbeef\n", [None, None]),
+        (",hash\n0,00123e45\n7,deadbeef\n", ["0", "7"]),
     ],
 )
 def test_no_row_is_lost_to_a_missing_header(load, text, ids):
@@ -217,3 +220,37 @@ def test_a_bad_json_line_is_named_or_skipped(load, line, message):
 def test_a_json_document_is_not_taken_for_lines(load, text):
     with pytest.raises(InvalidInput, match="one whole object on each line"):
         load("a.json", text)
+
+
+@pytest.mark.parametrize("text", ["0,1,2\n9,255,7\n80,3,64\n", ",0,1,2\n0,9,255,7\n1,80,3,64\n"])
+def test_numbered_columns_of_bytes_are_a_header_and_no_row(load, text):
+    assert load("a.csv", text, vector_column="0:2", vector_form="bytes").hex == ["09ff07", "500340"]
+    with pytest.raises(InvalidInput, match="vector_column is '3'"):
+        load("a.csv", text, vector_column="1:3", vector_form="bytes")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("a.csv", "id,hash\n", "holds no vectors"),
+        ("a.csv", "id,hash\na,\n", "line 2: the vector is missing"),
+        ("a.jsonl", '{"hash": 6.6e18}', "line 1: .* a float has lost bits"),
+        ("a.jsonl", '{"ones": [1]}', "do not show how long they are: give bits"),
+    ],
+)
+def test_a_file_without_a_sound_vector_says_why(load, name, text, cause):
+    with pytest.raises(InvalidInput, match=cause):
+        load(name, text)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("a.csv", "embedding\n[ 10  50]\n[ 10 -78]\n"), ("a.jsonl", '{"embedding":[10,50]}\n{"embedding":[10,-78]}\n')],
+)
+def test_lists_with_negative_values_are_int8(load, name, text):
+    assert load(name, text).hex == ["8ab2", "8a32"]
+
+
+def test_an_array_that_numpy_printed_in_part_is_named(load):
+    with pytest.raises(InvalidInput, match=r"line 2: .* printed with '\.\.\.'"):
+        load("a.csv", "id,fp\na,[0 1 0 ... 0 0 1]\nb,[0 0 0 ... 1 0 1]\n")

@@ -100,10 +100,8 @@ class Columns:
             raise InvalidInput(f"the id could be in {choices}: say which with id_column")
         if candidates:
             return candidates[0]
-        # A table without a header, or pandas' unnamed index.
-        first = others[0] if others else None
-        unnamed = first is not None and first < 2 and self.names[first] == f"column_{first + 1}"
-        return first if unnamed and first is not None and self._distinct(first) else None
+        # A table without a header, or an index that pandas has saved.
+        return next((i for i in others[:1] if i < 2 and self._is_unnamed_id(i)), None)
 
     def describe(self, columns: Sequence[int]) -> str:
         first, last = self.names[columns[0]], self.names[columns[-1]]
@@ -149,6 +147,11 @@ class Columns:
         verdicts = [test(row[i]) for row in self._sample[:20] for i in columns if row[i] not in (None, "")]
         return 2 * sum(verdicts) >= len(verdicts) > 0
 
+    def _is_unnamed_id(self, column: int) -> bool:
+        """Not if it counts the rows from 0, as every file of pandas does: each would replace the one before."""
+        counts = all(row[column] == str(number) for number, row in enumerate(self._sample))
+        return self.names[column] == f"column_{column + 1}" and self._distinct(column) and not counts
+
     def _distinct(self, column: int) -> bool:
         """Whether the values could be ids. A few repeats are for the import to refuse."""
         values = [row[column] for row in self._sample if isinstance(row[column], str | int) and row[column] != ""]
@@ -156,7 +159,8 @@ class Columns:
 
     def _find(self, option: str, name: str) -> int:
         column = self.named(name)
-        if column is None and re.fullmatch("[0-9]{1,6}", name) and 1 <= int(name) <= len(self.names):
+        by_place = re.fullmatch("[0-9]{1,6}", name) and not {"0", "1"} <= set(self.names)  # unless numbers are names
+        if column is None and by_place and 1 <= int(name) <= len(self.names):
             return int(name) - 1
         if column is None:
             raise InvalidInput(f"{option} is {name!r}, but the file has only {self._listing()}")

@@ -29,9 +29,13 @@ def settle_form(reader: Reader, sample: Sequence[Any], form: str | None, stated:
         return _decoder(reader, form)
     if form is None and not stated.bits and _are_decimal_hashes(values, bits):
         form = "hash"
+    if form is None and any(isinstance(value, list) and any(map(_is_negative, value)) for value in values):
+        form = "int8"
     if bits is None:
         form = form or _bits_unless_packed(values)
         lengths = Counter(filter(None, (_length(value, form) for value in values)))
+        if values and not lengths:
+            raise InvalidInput("the file's vectors do not show how long they are: give bits")
         bits = lengths.most_common(1)[0][0] if lengths else None
     reader.settle(stated._replace(bits=bits))
     return _decoder(reader, form)
@@ -56,6 +60,10 @@ def _decoder(reader: Reader, form: str | None) -> Callable[[Any], bytes]:
         return decode_vector(value, bits, order, "vector", fingerprint)
 
     return decode
+
+
+def _is_negative(item: object) -> bool:
+    return isinstance(item, int) and item < 0
 
 
 def _are_decimal_hashes(values: Sequence[Any], bits: int | None) -> bool:
@@ -98,7 +106,7 @@ def _length(value: Any, form: str | None) -> int | None:
     """The bits of one vector, if it shows them."""
     if isinstance(value, dict) and len(value) == 1:
         [(form, value)] = value.items()
-    if form in ("int64", "uint64", "hash") or isinstance(value, int):
+    if form in ("int64", "uint64", "hash") or isinstance(value, int | float):
         return 64
     if form == "ones" or not isinstance(value, str | list):
         return None

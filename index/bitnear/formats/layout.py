@@ -121,6 +121,9 @@ def _is_header(cells: Sequence[str], below: Sequence[list[str]]) -> bool:
     cells = [cell.strip() for cell in cells]
     if any(map(names_id, cells)):
         return not _holds_vector(cells, below)
+    numbers = cells if cells[0] else cells[1:]
+    if len(numbers) > 2 and numbers == [str(i) for i in range(len(numbers))]:  # as pandas names an array's columns
+        return True
     if not below:
         return not any(map(_DATA.fullmatch, cells))
     # Each cell beside the middle one by length of those below it, so that one bad row decides nothing.

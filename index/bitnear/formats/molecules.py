@@ -77,7 +77,7 @@ def read_smi(reader: Reader) -> Iterator[Batch]:
 
 
 def read_sdf(reader: Reader) -> Iterator[Batch]:
-    """The title is the id, unless `id_column` names a field; the fields are the metadata."""
+    """The id is the field that `id_column` names, or else the title, or else a field named id. Fields are metadata."""
     reader.settle_molecules()
     wanted = reader.options.id_column
 
@@ -91,6 +91,8 @@ def read_sdf(reader: Reader) -> Iterator[Batch]:
                 raise InvalidInput(f"id_column is {wanted!r}, but the molecule's fields are {list(fields)[:10]}")
             id = fields.pop(name) if wanted and name is not None else ""
             fields = {"title": title} | fields
+        elif not title:
+            id = next((fields.pop(name) for name in list(fields) if fold(name) == "id"), "")
         return id or None, {name: typed(value) for name, value in fields.items() if value} or None
 
     return batch_molecules(reader, _sdf_records(reader.source.lines()), "molfile", itemgetter(0), labels)

@@ -83,7 +83,7 @@ class Reader:
         self.check(stated, expected)
         bits = expected.bits if stated.bits is None else stated.bits
         if bits is None:
-            raise InvalidInput("the file holds no vector that shows how long they are: give bits")
+            raise InvalidInput("the file holds no vectors: to make an empty collection of it, give bits")
         self.bits = whole_number("the length of the file's vectors in bits", bits, 1, MAX_BITS)
         self.order = stated.bit_order or expected.bit_order or "big"
         self.header = Header(self.bits, expected.bit_order or self.order, expected.fingerprint or stated.fingerprint)

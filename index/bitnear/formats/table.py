@@ -16,7 +16,7 @@ from bitnear.errors import InvalidInput
 from bitnear.formats.columns import Columns, bit_of, fold
 from bitnear.formats.forms import LIST_FORMS, settle_form
 from bitnear.formats.labels import as_metadata, merged, parse_json
-from bitnear.formats.layout import Layout, find_layout
+from bitnear.formats.layout import Layout, Record, find_layout
 from bitnear.formats.model import Batch, Header, Metadata
 from bitnear.formats.molecules import batch_molecules
 from bitnear.formats.numbers import Field, typed
@@ -38,7 +38,7 @@ def read_table(reader: Reader) -> Iterator[Batch]:
     if table.form == "smiles":
         reader.settle_molecules()
         return batch_molecules(reader, records, "SMILES", table.smiles, table.labels)
-    sample = [table.vector_or_none(cells) for _, cells in layout.sample]
+    sample = table.sound_vectors(layout.sample)
     decode = settle_form(reader, sample, table.form, read_stamp(table.stamp) if table.stamp else Header())
 
     def parse(cells: list[str]) -> Row:
@@ -125,11 +125,17 @@ class _Table:
             raise InvalidInput(f"the column {self._names[i]!r} must be 0 or 1, not {cells[i][:40]!r}")
         return [bits[value] for value in values]
 
-    def vector_or_none(self, cells: list[str]) -> Any:
-        try:
-            return self.vector(cells)
-        except InvalidInput:
-            return "0" * len(self._vector) if len(self._vector) > 1 and self.form == "bits" else None
+    def sound_vectors(self, records: Iterable[Record]) -> list[Any]:
+        """The vectors that show the table's form. If every one is faulty, the first fault is the file's."""
+        vectors, faults = [], []
+        for line, cells in records:
+            try:
+                vectors.append(self.vector(cells))
+            except InvalidInput as error:
+                faults.append(f"line {line}: {error}")
+        if not vectors:
+            raise InvalidInput(faults[0])
+        return vectors
 
     def labels(self, cells: list[str]) -> tuple[str | None, Metadata | None]:
         """The row's id and metadata."""
@@ -151,12 +157,17 @@ class _Table:
         return id.removeprefix("'") if exact and id else id.strip() or None, merged(metadata, fields)
 
     def _value(self, cell: str) -> Any:
+        if not cell and self.form != "ones":
+            raise InvalidInput("the vector is missing")
         if cell.isalnum() and self.form not in LIST_FORMS:
             return cell
-        if (self.form in LIST_FORMS or cell.startswith(("[", "(")) or _SEPARATED.search(cell)) and _INTEGERS.fullmatch(
-            cell
-        ):
+        listed = self.form in LIST_FORMS or cell.startswith(("[", "(")) or _SEPARATED.search(cell)
+        if listed and _INTEGERS.fullmatch(cell):
             return [int(number) for number in re.findall("-?[0-9]+", cell)]
+        if cell.startswith("[") and "..." in cell:
+            raise InvalidInput(
+                "the vector was printed with '...' in place of most values: save it as a list, or as hex"
+            )
         return parse_json(cell) if cell.startswith(("[", "{")) else cell
 
     def _padded(self, cells: list[str]) -> list[str]:

@@ -5,7 +5,7 @@ import binascii
 import re
 import reprlib
 from collections.abc import Callable, Iterable, Mapping
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -41,8 +41,8 @@ def decode_vector(
             return fingerprint_smiles(content, fingerprint, bits, name)
         if form in TAGGED_FORMS:
             return TAGGED_FORMS[form](content, bits, bit_order, f"{name}.{form}")
-    if bits == 64 and isinstance(value, Integral):
-        return _from_hash(value, bits, name, signed=int(value) < 0)
+    if bits == 64 and isinstance(value, Real):
+        return _from_hash(value, bits, name, signed=value < 0)
     raise InvalidInput(
         f"{name} must be a hex string, zeros and ones, a list of bytes, or an object with exactly one of "
         f"{', '.join(TAGGED_FORMS)} and smiles, not {reprlib.repr(value)}"
@@ -96,7 +96,8 @@ def is_bit_string(text: str) -> bool:
 
 
 def without_0x(text: str) -> str:
-    return text[2:] if text.startswith(("0x", "0X")) else text
+    """Hex without its prefix, which may also be PostgreSQL's."""
+    return text[2:] if text.startswith(("0x", "0X", "\\x")) else text
 
 
 def _from_text(text: str, bits: int, bit_order: BitOrder, name: str) -> bytes:
@@ -160,9 +161,8 @@ def _from_hash(value: object, bits: int, name: str, *, signed: bool) -> bytes:
     if isinstance(value, str) and re.fullmatch(r"[-+]?[0-9]{1,20}", value):
         value = int(value)
     if not isinstance(value, Integral) or isinstance(value, bool):
-        raise InvalidInput(
-            f"{name} must be an integer or its decimal string, not {reprlib.repr(value)}: a float has lost bits"
-        )
+        hint = ": a float has lost bits" if re.fullmatch(r"-?[0-9.]+(?:[eE]\+[0-9]+)?", str(value)) else ""
+        raise InvalidInput(f"{name} must be an integer or its decimal string, not {reprlib.repr(value)}{hint}")
     try:
         return int(value).to_bytes(8, signed=signed)
     except OverflowError:
