@@ -9,7 +9,7 @@ then serves both sides, and the columns go in as they are.
 from typing import NamedTuple
 
 from bitnear.search.jit import step
-from bitnear.search.lanes import LANE_WORDS, Lane, any_row, load, lowest_bit, prefetch, splat, store
+from bitnear.search.lanes import LANE_WORDS, Lane, any_row, load, lowest_bit, occupied_words, prefetch, splat, store
 from bitnear.search.pointers import Pointer, address_of
 from bitnear.search.query import CLEAR, Query, extent
 from bitnear.search.tiles import Segment, Tile
@@ -36,9 +36,39 @@ def start_lane(counters: Counters, side: int, lane: int, rows: Lane, depth: int)
     """Put these rows in, each with the lane's budget."""
     state = counters.lanes + lane * LANE_STATE
     store(state, rows)
-    budget = counters.budgets[lane] ^ (-side & (1 << LEAST_DEPTH) - 1)
+    budget = counters.budgets[lane] ^ _complemented(side)
     for plane in range(depth):
         store(state + (1 + plane) * LANE_WORDS, splat(-(budget >> plane & 1)))
+
+
+@step
+def budget_left(state: Pointer, side: int, depth: int, word: int, bit: int) -> int:
+    """One row's counter."""
+    left = 0
+    for plane in range(depth):
+        left |= (state[(1 + plane) * LANE_WORDS + word] >> bit & 1) << plane
+    return left ^ _complemented(side)
+
+
+@step
+def keep_those_with(state: Pointer, side: int, depth: int, least: int) -> int:
+    """Put out the rows that have less than `least` left, and return the lane's `occupied_words`."""
+    if least >> depth:
+        return 0
+    enough = splat(-1)
+    for plane in range(depth):  # a higher bit overrules the lower ones, wherever it differs from that of `least`
+        own = load(state + (1 + plane) * LANE_WORDS) ^ splat(-(_complemented(side) >> plane & 1))
+        enough = (enough & own) | ((enough | own) & splat((least >> plane & 1) - 1))
+    rows = load(state) & enough
+    store(state, rows)
+    words: int = occupied_words(rows)
+    return words
+
+
+@step
+def _complemented(side: int) -> int:
+    """The bits of a counter whose planes hold the complement."""
+    return -side & (1 << LEAST_DEPTH) - 1
 
 
 @step

@@ -1,14 +1,16 @@
-"""The best rows that a query has met: a buffer of up to 2k, cut back to k by selection whenever that pays."""
+"""The best rows that a query has met.
+
+A few are kept in order. More go into a buffer of 2k, which selection cuts back to k whenever that pays.
+"""
 
 import numpy as np
 
 from bitnear.search.jit import step
 from bitnear.search.pointers import Pointer, pointer_at, realloc
-from bitnear.search.query import NO_KEY, Query
-from bitnear.search.ranking import ENTRY_WORDS, arrange, distance_of, key_of, put
+from bitnear.search.query import Query
+from bitnear.search.ranking import ENTRY_WORDS, FEW, arrange, distance_of, key_of, put, sink
 
 OUT_OF_MEMORY = -1.0  # as a radius
-_FEW = 64  # hits, which cost less to cut back than a wider radius does
 _MANY = 1 << 14  # hits, up to which a query takes all its room at once
 
 
@@ -20,22 +22,29 @@ def hits_of(query: Query) -> Pointer:
 @step
 def offer(query: Query, distance: float, key: int) -> bool:
     """Keep a row that is within the radius, unless it loses the tie, and tell whether it was kept."""
-    state = query.state
+    state, k = query.state, query.k
     if distance == state.radius and key > state.last_key:
         return False
-    if state.found == state.room:
-        _make_room(query)
-    if state.found < state.room:
-        put(hits_of(query), state.found, distance, key)
+    if state.found == state.room and not _grow(query):
+        return False
+    hits = hits_of(query)
+    put(hits, state.found, distance, key)
+    if k <= FEW:
+        sink(hits, 0, state.found)
+        state.found = min(state.found + 1, k)
+        if state.found == k:
+            _draw_in(query)
+    else:
         state.found += 1
+        if state.found == 2 * k:
+            _trim(query)
     return True
 
 
 @step
 def settle(query: Query) -> None:
     """Draw the radius in, if enough has changed since the last time."""
-    found, k = query.state.found, query.k
-    if found > k + (k >> 1 if k > _FEW else 0) or (found >= k and query.state.last_key == NO_KEY):
+    if query.state.found > query.k + (query.k >> 1):
         _trim(query)
 
 
@@ -48,23 +57,27 @@ def finish(query: Query) -> None:
 
 
 @step
-def _make_room(query: Query) -> None:
+def _grow(query: Query) -> bool:
     state = query.state
-    if state.room == 2 * query.k:
-        _trim(query)
-        return
     room = 2 * query.k if query.k <= _MANY else min(max(4 * state.room, 64), 2 * query.k)
-    address = realloc(state.hits, 8 * ENTRY_WORDS * room)
+    address: int = realloc(state.hits, 8 * ENTRY_WORDS * room)
     if address:
         state.hits, state.room = address, room
     else:
         state.radius = OUT_OF_MEMORY
+    return address != 0
 
 
 @step
 def _trim(query: Query) -> None:
-    state, hits, k = query.state, hits_of(query), query.k
-    arrange(hits, state.found, k - 1, k)
-    state.found = k
-    if distance_of(hits, k - 1) <= state.radius:  # another thread may have drawn it in further
-        state.radius, state.last_key = distance_of(hits, k - 1), key_of(hits, k - 1)
+    arrange(hits_of(query), query.state.found, query.k - 1, query.k)
+    query.state.found = query.k
+    _draw_in(query)
+
+
+@step
+def _draw_in(query: Query) -> None:
+    """Set the radius to the kth hit, unless another thread has drawn it in further."""
+    state, hits, last = query.state, hits_of(query), query.k - 1
+    if distance_of(hits, last) <= state.radius:
+        state.radius, state.last_key = distance_of(hits, last), key_of(hits, last)

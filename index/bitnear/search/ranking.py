@@ -11,7 +11,7 @@ from bitnear.search.lanes import bit_length
 from bitnear.search.pointers import Pointer
 
 ENTRY_WORDS = 6  # memory to set aside for each entry: the entry, and what `arrange` needs beside it
-_FEW = 24
+FEW = 24  # entries, which insertion sorts fastest
 
 
 @step
@@ -39,20 +39,20 @@ def arrange(entries: Pointer, size: int, first: int, end: int) -> None:
     spare, ends, runs = entries + 2 * size, entries + 4 * size, entries + 5 * size
     low, high, waiting = 0, size, 0
     while True:
-        if high - low <= _FEW:
+        if high - low <= FEW:
             _insertion_sort(entries, low, high)
         else:
             start = unsorted = low
             for bucket in range(_deal(entries + 2 * low, high - low, spare, ends)):
                 stop = low + ends[bucket]
-                if stop - start > _FEW:
-                    _insertion_sort(entries, max(unsorted, first - _FEW), min(start, end + _FEW))
+                if stop - start > FEW:
+                    _insertion_sort(entries, max(unsorted, first - FEW), min(start, end + FEW))
                     unsorted = stop
                     if start < end and stop > first:
                         runs[waiting], runs[waiting + 1] = start, stop
                         waiting += 2
                 start = stop
-            _insertion_sort(entries, max(unsorted, first - _FEW), min(high, end + _FEW))
+            _insertion_sort(entries, max(unsorted, first - FEW), min(high, end + FEW))
         if not waiting:
             return
         waiting -= 2
@@ -98,8 +98,14 @@ def _extremes(values: Pointer, size: int) -> tuple[int, int]:
 @step
 def _insertion_sort(entries: Pointer, low: int, high: int) -> None:
     for i in range(low + 1, high):
-        distance, key, at = entries[2 * i], entries[2 * i + 1], 2 * i
-        while at > 2 * low and distance < entries[at - 2] + (key < entries[at - 1]):
-            entries[at], entries[at + 1] = entries[at - 2], entries[at - 1]
-            at -= 2
-        entries[at], entries[at + 1] = distance, key
+        sink(entries, low, i)
+
+
+@step
+def sink(entries: Pointer, low: int, i: int) -> None:
+    """Move entry i down to its place among the sorted ones from `low` on."""
+    distance, key, at = entries[2 * i], entries[2 * i + 1], 2 * i
+    while at > 2 * low and distance < entries[at - 2] + (key < entries[at - 1]):
+        entries[at], entries[at + 1] = entries[at - 2], entries[at - 1]
+        at -= 2
+    entries[at], entries[at + 1] = distance, key
