@@ -63,7 +63,8 @@ def one_connection(data: Data) -> Iterator[Row]:
     job = f"{data.label('morgan2048')}, Jaccard"
     with servers.bitnear_service(rows, bits, "jaccard") as address, _asking(address) as ours:
         fpsim = peers.nearest(rows, K, "jaccard")["FPSim2"]
-        seconds = in_turns([ours, lambda query: fpsim(query[None])], queries[:60], _agree)
+        calls = list(zip(queries[:60], fpsim.prepare(queries[:60])[:, None], strict=True))
+        seconds = in_turns([lambda call: ours(call[0]), lambda call: fpsim.search(call[1])], calls, _agree)
         yield faster(job, seconds[0], "FPSim2 without HTTP", seconds[1], 30)
         yield Row(f"{job}, back to back", duration(in_turns([ours], queries[:500])[0]))
         yield from _against_pgvector(job, ours, rows, queries, "<%%>")

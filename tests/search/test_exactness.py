@@ -103,7 +103,7 @@ def test_wide_tiles_and_a_large_batch():
     assert hits_of(found)[::7] == [naive.nearest(rows, query, 25, measure="dice") for query in queries[::7]]
 
 
-@pytest.mark.parametrize("margin", [0.3, 1.4])
+@pytest.mark.parametrize("margin", [0.1, 1.2])
 @pytest.mark.parametrize("threads", [1, 3])
 def test_a_guessed_radius_changes_no_answer_even_if_it_is_too_small(margin, threads, eager_pool, monkeypatch):
     monkeypatch.setattr(guessing, "_LEAST_ROWS", 0)

@@ -45,8 +45,8 @@ def start_lane(counters: Counters, side: int, lane: int, rows: Lane, depth: int)
 def budget_left(state: Pointer, side: int, depth: int, word: int, bit: int) -> int:
     """One row's counter."""
     left = 0
-    for plane in range(depth):
-        left |= (state[(1 + plane) * LANE_WORDS + word] >> bit & 1) << plane
+    for plane in range(depth, 0, -1):
+        left = 2 * left + (state[plane * LANE_WORDS + word] >> bit & 1)
     return left ^ _complemented(side)
 
 

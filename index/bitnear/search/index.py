@@ -1,6 +1,7 @@
 """The library's front door: vectors in memory, searched exactly."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from bitnear.search.building import build_tiles
 from bitnear.search.corpus import Corpus, Part
 from bitnear.search.matrices import pair_matrix, require_scipy
 from bitnear.search.pairs import MAX_PAIRS, Join
-from bitnear.search.planner import plan_search
+from bitnear.search.planner import Order, plan_search
 from bitnear.search.results import Matches, Neighbours, Pairs, Strategy
 from bitnear.work import Progress
 
@@ -63,12 +64,15 @@ class Index:
     ) -> Neighbours:
         """The k nearest rows of each query, or all the rows if there are fewer."""
         corpus, packed = self.corpus, pack_queries(queries, self.bits, self.bit_order)
-        k = whole_number("k", k, 1)
-        order = plan_search(self.bits, corpus.max_ones, Measure.parse(measure, beta, weights), k, None, strategy)
+        try:
+            order = _order(corpus.bits, corpus.max_ones, k, measure, beta, weights, strategy)
+        except TypeError:  # an argument, such as a list of weights, that no cache can hold
+            order = _order.__wrapped__(corpus.bits, corpus.max_ones, k, measure, beta, weights, strategy)
         _, rows, distances, spared = corpus.answer(packed, order.request, threads, None, progress)
-        count = len(packed)
-        shape = count, k if k < corpus.slots else corpus.slots
-        return Neighbours(rows.reshape(shape), distances.reshape(shape), order.plan(spared, count * corpus.slots))
+        count, slots = len(packed), corpus.slots
+        shape = count, k if k < slots else slots
+        fields = rows.reshape(shape), distances.reshape(shape), order.plan(spared, count * slots)
+        return tuple.__new__(Neighbours, fields)  # on a small index, each Python call saved is a few percent
 
     def within(
         self,
@@ -134,6 +138,14 @@ class Index:
         require_scipy()
         pairs = self.pairs(max_distance, k=k, other=other, **options)
         return pair_matrix(pairs, (len(self), len(self if other is None else other)), k is None and other is None)
+
+
+@lru_cache(maxsize=256, typed=True)
+def _order(
+    bits: int, max_ones: int, k: int, measure: str, beta: float, weights: Sequence[float] | None, strategy: str
+) -> Order:
+    parsed = Measure.parse(measure, beta, weights)
+    return plan_search(bits, max_ones, parsed, whole_number("k", k, 1), None, strategy)
 
 
 def warm_up() -> None:

@@ -50,8 +50,8 @@ class Query(NamedTuple):
 
 
 @step
-def prepare(query: Query, packed: Pointer, radius: float) -> None:
-    """Set a query up from its packed bytes."""
+def prepare(query: Query, packed: Pointer, radius: float, may_choose: bool) -> None:
+    """Set a query up from its packed bytes. `may_choose` says whether there are tiles enough to list both sides for."""
     state, length = query.state, (query.bits + 7) >> 3
     state.ones = 0
     for word in range((length + 7) >> 3):
@@ -61,7 +61,7 @@ def prepare(query: Query, packed: Pointer, radius: float) -> None:
         query.words[word] = value
         state.ones += popcount(query.words[word])
     state.narrow = CLEAR if 2 * state.ones > query.bits else SET
-    state.two_sided = 4 * min(state.ones, query.bits - state.ones) >= query.bits
+    state.two_sided = may_choose and 4 * min(state.ones, query.bits - state.ones) >= query.bits
     for side in (SET, CLEAR):
         if state.two_sided or side == state.narrow:
             _list_columns(query, side, 8 * length)

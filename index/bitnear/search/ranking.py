@@ -10,7 +10,8 @@ from bitnear.search.jit import step
 from bitnear.search.lanes import bit_length
 from bitnear.search.pointers import Pointer
 
-ENTRY_WORDS = 6  # memory to set aside for each entry: the entry, and what `arrange` needs beside it
+ENTRY_WORDS = 7  # memory to set aside for each entry: the entry, and what `arrange` needs beside it
+_MOST_BUCKET_BITS = 14
 FEW = 24  # entries, which insertion sorts fastest
 
 
@@ -36,7 +37,7 @@ def arrange(entries: Pointer, size: int, first: int, end: int) -> None:
 
     Long runs are dealt into buckets, and those that touch the wanted places again, until insertion can finish.
     """
-    spare, ends, runs = entries + 2 * size, entries + 4 * size, entries + 5 * size
+    spare, ends, runs = entries + 2 * size, entries + 4 * size, entries + 6 * size
     low, high, waiting = 0, size, 0
     while True:
         if high - low <= FEW:
@@ -63,13 +64,13 @@ def arrange(entries: Pointer, size: int, first: int, end: int) -> None:
 def _deal(entries: Pointer, size: int, spare: Pointer, ends: Pointer) -> int:
     """A counting sort into buckets of equal width, by distance or, if those are all equal, by key.
 
-    Returns the number of buckets, which is at most `size`, and leaves where each ends in `ends`.
+    Returns the number of buckets, which is at most twice `size`, and leaves where each ends in `ends`.
     """
     least, most = _extremes(entries, size)
     word = int(least == most)
     if word:
         least, most = _extremes(entries + 1, size)
-    shift = max(bit_length(most - least) - min(bit_length(size) - 1, 11), 0)
+    shift = max(bit_length(most - least) - min(bit_length(size), _MOST_BUCKET_BITS), 0)
     buckets = ((most - least) >> shift) + 1
     for bucket in range(buckets):
         ends[bucket] = 0

@@ -50,7 +50,12 @@ def sweep(
     space = carve(memory.ctypes.data, parts, len(queries), bits)
     job = Job(terms, bits, k, prune, allowance, stripe, stripes, pointer_at(radii, np.float64), states, space)
     for q in range(len(queries)):
-        prepare(query_of(job, q), pointer_to(queries) + q * queries.shape[1], job.radii[q] if radii else radius)
+        prepare(
+            query_of(job, q),
+            pointer_to(queries) + q * queries.shape[1],
+            job.radii[q] if radii else radius,
+            space.tiles > 1,
+        )
     spared = _search(job, parts, memory)
 
     offsets = np.zeros(len(states) + 1, np.int64)

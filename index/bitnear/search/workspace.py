@@ -22,6 +22,7 @@ class Workspace(NamedTuple):
     sums: Pointer  # [tile]
     nearest: Pointer  # an entry for each tile
     counters: Counters
+    tiles: int  # the most that any of the segments has
     end: int
 
 
@@ -42,7 +43,7 @@ def carve(address: int, parts: Rows, queries: int, bits: int) -> Workspace:
     planes, at = _take(at, lanes * LANE_STATE, np.int64)
     budgets, at = _take(at, lanes, np.int64)
     grades, at = _take(at, GRADES, np.int64)
-    return Workspace(words, columns, apart, done, sums, nearest, Counters(planes, budgets, grades), at + _LINE)
+    return Workspace(words, columns, apart, done, sums, nearest, Counters(planes, budgets, grades), tiles, at + _LINE)
 
 
 @step
