@@ -32,7 +32,7 @@ class Service:
     def prepare(self) -> None:
         """Take the data folder, open its collections, and compile the kernels, or load them from their cache."""
         self.settings.scratch.mkdir(parents=True, exist_ok=True)
-        self.db = Database(self.settings.data, limits=self.settings.limits)
+        self.db = Database(self.settings.data, limits=self.settings.limits, ray_address=self.settings.ray_address)
         shutil.rmtree(self.settings.scratch)  # what a crash left; only now is it ours to remove
         self.settings.scratch.mkdir()
         self.db.warm_up()

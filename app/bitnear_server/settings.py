@@ -30,6 +30,7 @@ class Settings(_FromEnvironment):
     port: Annotated[int, Field(ge=0, le=65_535)] = 8000
     demo: bool = False
     access_log: bool = False
+    ray_address: str | None = None
     api_key: Key = None
     read_key: Key = None
 

@@ -23,6 +23,9 @@ def serve(
     port: Annotated[int | None, typer.Option(help="0 picks a free one.", show_default="8000")] = None,
     demo: Annotated[bool | None, typer.Option(help="Add a collection of handwritten digits.")] = None,
     access_log: Annotated[bool | None, typer.Option(help="Log every request.")] = None,
+    ray_address: Annotated[
+        str | None, typer.Option(help="The host:port of a Ray cluster, whose nodes then hold the segments.")
+    ] = None,
 ) -> None:
     """Run the REST service. Each option is also a variable, such as BITNEAR_PORT; so are the keys and limits."""
     from bitnear_server.logs import start_logging
@@ -32,7 +35,8 @@ def serve(
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     # A search gives up the GIL several times, and beside a busy job each return would wait for the default 5 ms.
     sys.setswitchinterval(_SWITCH_SECONDS)
-    server = Server(Settings.load(data=data, host=host, port=port, demo=demo, access_log=access_log), _on_ready)
+    settings = Settings.load(data=data, host=host, port=port, demo=demo, access_log=access_log, ray_address=ray_address)
+    server = Server(settings, _on_ready)
     start_logging(server.service.gate.keys)
     server.run()
 

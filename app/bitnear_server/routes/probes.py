@@ -23,8 +23,9 @@ async def health() -> Health:
 
 @router.get("/readyz")
 async def readiness(request: Request) -> Health:
-    """Gives 503 until the collections are open and the kernels compiled. After that, no search waits for either."""
+    """Gives 503 until the collections are open and the kernels compiled, and while Ray's nodes lack a segment."""
     request.scope["service"].check_ready()
+    request.scope["service"].db.check_ready()
     return Health("ready")
 
 

@@ -1,6 +1,6 @@
 """Some segments, each under a mask, searched as one: on the caller's thread if the job is small, else on the pool."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from bitnear.packing import Packed, byte_length
 from bitnear.search.guessing import LEAST_K, sample_of, with_guess, worth_guessing
 from bitnear.search.merging import chain, merge
 from bitnear.search.planner import UNLIMITED, Order, plan_search
-from bitnear.search.pool import spread, together
+from bitnear.search.pool import Result, spread, together
 from bitnear.search.results import Distances, Matches, Rows
 from bitnear.search.sweep import CROWDED, Request, Swept, compiled_sweep
 from bitnear.search.tiles import Mask, Tiles
@@ -37,7 +37,13 @@ class Part(NamedTuple):
 
 
 class Corpus:
-    """Rows to search. Keys must be unique across the parts."""
+    """Rows to search. Keys must be unique across the parts.
+
+    `sweep`, `stripes`, `block_size` and `spread` say where the kernel runs: here, on this process's threads. A corpus
+    that is not `local` replaces those four, and shares all the rest.
+    """
+
+    local = True
 
     def __init__(self, bits: int, parts: Sequence[Part]) -> None:
         self.bits, self._length = bits, byte_length(bits)
@@ -94,11 +100,10 @@ class Corpus:
             threads = whole_number("threads", threads, 1)
         allowance = UNLIMITED if max_hits is None else max_hits
         small = count <= _BLOCK_QUERIES and count * self.cost < _POOL_COST
-        if (small or count == threads == 1) and not LEAST_K <= request[2] < UNLIMITED:
+        if (small or count == threads == 1) and self.local and not LEAST_K <= request[2] < UNLIMITED:
             found = compiled_sweep()(self.table, queries, request, allowance, 0, 1, 0)
         elif small or count == 1:
-            stripes = min(threads or cpu_count(), cpu_count(), self.cost // _POOL_COST + 1)
-            found = self.sweep(queries, request, allowance, stripes=stripes)
+            found = self.sweep(queries, request, allowance, stripes=self.stripes(threads))
         else:
             found = self._sweep_in_blocks(queries, request, threads, allowance, progress)
         if found[3] == CROWDED or len(found[1]) > allowance:
@@ -124,13 +129,23 @@ class Corpus:
         if worth_guessing(request, self.slots):
             sample = self._sample.table
             return with_guess(queries, request, lambda few: sweep(sample, queries, few, UNLIMITED, 0, 1, 0), search)
-        return search(queries, np.full(len(queries), request[3]))
+        return search(queries, np.full(len(queries), request[3], np.float64))
 
-    def block_size(self, queries: int, threads: int | None) -> int:
+    def stripes(self, threads: int | None) -> int:
+        """How many threads are worth sharing one sweep among."""
+        return min(threads or cpu_count(), cpu_count(), self.cost // _POOL_COST + 1)
+
+    def block_size(self, queries: int, threads: int | None, machines: int = 1) -> int:
         """How many of these queries go into one sweep: the same number of blocks for each thread."""
         threads = threads or cpu_count()
-        most = max(min(_BLOCK_COST // (self.cost or 1), _BLOCK_QUERIES), 8)
+        most = max(min(machines * _BLOCK_COST // (self.cost or 1), _BLOCK_QUERIES), 8)
         return -(-queries // (-(-queries // (most * threads)) * threads))
+
+    def spread(
+        self, function: Callable[[Packed], Result], blocks: Iterable[Packed], threads: int | None
+    ) -> Iterator[Result]:
+        """Like `map`, with several blocks under way."""
+        return spread(function, blocks, threads)
 
     def blocks(
         self, queries: Packed, request: Request, threads: int | None, start: tuple[int, int] = (0, 0)
@@ -141,7 +156,7 @@ class Corpus:
             return block, self.sweep(block, request, _BLOCK_HITS if len(block) > 1 else self.slots, start)
 
         def in_runs_of(size: int, rows: Packed) -> Iterator[Swept]:
-            for block, found in spread(answer, (rows[i : i + size] for i in range(0, len(rows), size)), threads):
+            for block, found in self.spread(answer, (rows[i : i + size] for i in range(0, len(rows), size)), threads):
                 yield from in_runs_of(-(-len(block) // 4), block) if found[3] == CROWDED else [found]
 
         return in_runs_of(self.block_size(len(queries) or 1, threads), queries)

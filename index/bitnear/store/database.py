@@ -26,6 +26,7 @@ from bitnear.store.snapshots import open_snapshot
 from bitnear.store.sources import Request, open_source
 from bitnear.store.storage import Storage
 from bitnear.store.table import FILE_NAME, Table
+from bitnear.store.workers import Threads, workers_at
 from bitnear.store.write import Write
 from bitnear.work import Progress
 
@@ -33,12 +34,22 @@ _CLOSED = "the database is closed"
 
 
 class Database:
-    """One process owns the folder, and any of its threads may use it. A collection is opened on first use."""
+    """One process owns the folder, and any of its threads may use it. A collection is opened on first use.
 
-    def __init__(self, path: str | PathLike[str], *, limits: Limits | None = None) -> None:
+    With `ray_address`, the `host:port` of a Ray cluster's head, that cluster's nodes hold and search the segments.
+    """
+
+    def __init__(
+        self, path: str | PathLike[str], *, limits: Limits | None = None, ray_address: str | None = None
+    ) -> None:
         self.path, self.limits = Path(path).absolute(), limits or Limits()
         with disk_errors("the data folder"):
             self._folder = Folder(self.path)
+        try:
+            self._workers = workers_at(ray_address)
+        except BaseException:
+            self._folder.release()
+            raise
         self._collections: dict[str, Collection | None] = dict.fromkeys(self._folder.names())  # None until opened
         self._name_locks: WeakValueDictionary[str, threading.RLock] = WeakValueDictionary()
         self._lock = threading.Lock()
@@ -82,6 +93,11 @@ class Database:
         warm_up()
         mask_of(np.zeros(1, np.int32), 1)
         self.collections()
+
+    def check_ready(self, wait: float = 0) -> None:
+        """Raise `Unavailable` if, after `wait` seconds, a search of an open collection would still wait for Ray."""
+        self._check_open()
+        self._workers.check_ready(wait)
 
     def create(
         self, name: str, bits: int, measure: str = "jaccard", beta: float = 1.0, bit_order: BitOrder | None = None
@@ -184,6 +200,7 @@ class Database:
             if collection:
                 collection._current.close()
                 self._end(name, Unavailable, _CLOSED)
+        self._workers.close()
         self._folder.release()
 
     def _check_open(self) -> None:
@@ -208,7 +225,7 @@ class Database:
 
     def _open(self, name: str) -> Collection:
         """A collection that users hold already goes on with the new storage."""
-        storage = Storage(self._folder, name, self.limits)
+        storage = Storage(self._folder, name, self.limits, self._workers)
         collection = self._collections[name] = self._collections.get(name) or Collection(storage)
         collection._current = storage
         return collection
@@ -226,7 +243,8 @@ class Database:
                 raise Conflict(f"collection {other!r} exists, and some disks cannot tell {name!r} from it")
         with self._folder.staging() as staged:
             Table.create(staged / FILE_NAME, settings)
-            with closing(Storage(self._folder, name, self.limits, staged)) as storage, storage.write() as write:
+            storage = Storage(self._folder, name, self.limits, Threads(), staged)
+            with closing(storage), storage.write() as write:
                 yield write
             if old := self._collections.get(name):
                 old._current.close()

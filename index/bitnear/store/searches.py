@@ -51,7 +51,7 @@ class SearchMethods(CollectionBase):
     ) -> SearchResult | None:
         """As `search`, but on this thread alone, and None if that might take more than a millisecond or two."""
         view = self.view()
-        if isinstance(vector, dict) and "smiles" in vector:
+        if not view.whole.local or (isinstance(vector, dict) and "smiles" in vector):
             return None
         query, own_key = _query(view, vector, id)
         ones, k, filter = int.from_bytes(query.data).bit_count(), options.get("k"), view.filter(options.get("filter"))

@@ -24,6 +24,7 @@ from bitnear.store.merge_policy import due_merges, is_sparse, without_tail
 from bitnear.store.segment import SUFFIX, File, Segment, build_segments, load_segment, log, remove_files
 from bitnear.store.table import FILE_NAME, Clock, Table
 from bitnear.store.view import View
+from bitnear.store.workers import Workers
 from bitnear.store.write import Write
 
 _WRITERS_TURN = 0.001  # seconds between two steps of a repack; Python's locks are not fair
@@ -32,7 +33,7 @@ _WRITERS_TURN = 0.001  # seconds between two steps of a repack; Python's locks a
 class Storage:
     """A `staged` folder is thrown away if a write fails, so it needs neither a journal nor merges."""
 
-    def __init__(self, home: Folder, name: str, limits: Limits, staged: Path | None = None) -> None:
+    def __init__(self, home: Folder, name: str, limits: Limits, workers: Workers, staged: Path | None = None) -> None:
         self._home = home  # its lock must last as long as anyone can write, even if the database is forgotten
         self._folder, self._staged, self._subject = staged or home.of(name), bool(staged), f"collection {name!r}"
         self.path = self._folder / FILE_NAME
@@ -44,7 +45,7 @@ class Storage:
             try:
                 self._table.check_format(self._subject)
                 self._table.prepare_to_write(journal=not staged)
-                self.view = View(name, *self._table.state(), [], limits)
+                self.view = View(name, *self._table.state(), [], limits, workers)
                 self._load()
             except BaseException:
                 self._table.close()
@@ -117,12 +118,12 @@ class Storage:
             if len(without_tail(layers)) < len(layers):
                 first = layers.pop().segment.first
             built += self._build(self._table, first, write.next_key, write.revision)
-        clock = Clock(write.next_key, write.revision)
-        return View(self.view.name, write.settings, clock, [*layers, *map(Layer, built)], self.view.limits)
+        view, clock = self.view, Clock(write.next_key, write.revision)
+        return View(view.name, write.settings, clock, [*layers, *map(Layer, built)], view.limits, view.workers)
 
     def _view_of(self, layers: Sequence[Layer]) -> View:
         view = self.view
-        return View(view.name, view.settings, view.clock, layers, view.limits)
+        return View(view.name, view.settings, view.clock, layers, view.limits, view.workers)
 
     def _build(self, table: Table, first: int, end: int, revision: int) -> Iterator[Segment]:
         """Segments of a range of keys. Large ones come with the columns that filters have been using."""

@@ -21,6 +21,7 @@ from bitnear.store.records import parse_records
 from bitnear.store.results import Hit, Metadata, Record
 from bitnear.store.settings import Settings
 from bitnear.store.table import Clock
+from bitnear.store.workers import Workers
 
 _FEW_KEYS = 48  # below this, NumPy's cost a call outweighs Python's cost a key
 _PIECE_KEYS = 16_384
@@ -29,13 +30,15 @@ _PIECE_KEYS = 16_384
 class View:
     """Rows go by their keys, which rise in write order. Only keys of this view's live rows may be passed to it."""
 
-    def __init__(self, name: str, settings: Settings, clock: Clock, layers: Sequence[Layer], limits: Limits) -> None:
-        self.name, self.settings, self.clock, self.limits = name, settings, clock, limits
+    def __init__(
+        self, name: str, settings: Settings, clock: Clock, layers: Sequence[Layer], limits: Limits, workers: Workers
+    ) -> None:
+        self.name, self.settings, self.clock, self.limits, self.workers = name, settings, clock, limits, workers
         self.layers = tuple(layers)
         self._count = sum(layer.count for layer in layers)
         self._firsts = [layer.segment.first for layer in layers]
         self._default_measure = Measure.parse(settings.measure, settings.beta)
-        self._whole = self._corpus(layers, None)
+        self.whole = workers.adopt(name, settings.bits, [Part(layer.segment.tiles, layer.live) for layer in layers])
 
     def __enter__(self) -> Self:
         return self
@@ -71,7 +74,7 @@ class View:
         """The rows that match, but for one key, ready to search."""
         if leave_out is not None:
             return self._corpus([layer.without(np.array([leave_out])) for layer in self.layers], self.filter(filter))
-        return self._whole if filter is None else self._corpus(self.layers, self.filter(filter))
+        return self.whole if filter is None else self._corpus(self.layers, self.filter(filter))
 
     def keys(self, filter: object = None, least: int = 0) -> Iterator[Rows]:
         """The keys of the rows that match, from one on, ascending and in pieces."""
@@ -116,7 +119,8 @@ class View:
                 yield Batch(vectors[layer.segment.slots[rows]], *parse_records(layer.lines(rows)))
 
     def _corpus(self, layers: Sequence[Layer], filter: Filter | None) -> Corpus:
-        return Corpus(self.settings.bits, [Part(layer.segment.tiles, layer.mask(filter)) for layer in layers])
+        parts = [Part(layer.segment.tiles, layer.mask(filter)) for layer in layers]
+        return self.workers.corpus(self.settings.bits, parts)
 
     def _pieces(self, keys: Rows) -> Iterator[tuple[list[str], list[Metadata]]]:
         return (self._fetch(keys[start : start + _PIECE_KEYS]) for start in range(0, len(keys), _PIECE_KEYS))
