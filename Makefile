@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: run test test-browser lint check-deploy
+.PHONY: run test test-browser test-ray lint check-deploy
 
 run: $(VENV)/.has-sklearn
 	$(BIN)/bitnear serve --demo
@@ -13,6 +13,9 @@ test: $(VENV)/.has-test
 test-browser: $(VENV)/.has-browser
 	$(BIN)/pytest tests/browser
 
+test-ray: $(VENV)/.has-test $(VENV)/.has-ray
+	tests/cluster/isolated.sh $(BIN)/pytest tests/cluster
+
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -20,7 +23,8 @@ lint: $(VENV)/.has-lint
 
 check-deploy: $(VENV)/.has-lint
 	$(BIN)/check-jsonschema --builtin-schema vendor.compose-spec deploy/compose.yaml
-	$(BIN)/kubernetes-validate --strict deploy/kubernetes/*.yaml
+	$(BIN)/kubernetes-validate --strict deploy/kubernetes/*.yaml deploy/ray/statefulset-patch.yaml
+	$(BIN)/python deploy/ray/check.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
