@@ -18,7 +18,7 @@ MAX_BITS = 65_536
 BIT_ORDERS = ("big", "little")
 
 _BYTE = np.dtype(np.uint8)
-_MIRRORED = np.packbits(np.unpackbits(np.arange(256, dtype=np.uint8)), bitorder="little").tobytes()
+MIRRORED = np.packbits(np.unpackbits(np.arange(256, dtype=np.uint8)), bitorder="little").tobytes()
 
 
 def byte_length(bits: int) -> int:
@@ -29,7 +29,7 @@ def reorder(rows: Packed, bit_order: BitOrder) -> Packed:
     """Turn bytes in `bit_order` into the engine's order, or back: the step is its own inverse."""
     if bit_order == "big":
         return rows
-    return np.frombuffer(bytearray(rows.data).translate(_MIRRORED), np.uint8).reshape(rows.shape)
+    return np.frombuffer(bytearray(rows.data).translate(MIRRORED), np.uint8).reshape(rows.shape)
 
 
 def pack(

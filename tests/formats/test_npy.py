@@ -78,3 +78,8 @@ def test_a_bad_row_is_named_or_skipped(load):
 def test_unsound_files_are_refused(load, content, message):
     with pytest.raises(InvalidInput, match=message):
         load("a.npy", content, Header(64))
+
+
+def test_hashes_are_refused_by_their_length(load):
+    with pytest.raises(InvalidInput, match="have 64 bits, but 8 are expected"):
+        load("a.npy", np.array([3, 200]), Header(8))

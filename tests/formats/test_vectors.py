@@ -111,3 +111,9 @@ def test_results_hold_no_live_formula():
     text = "".join(csv_rows(["id", "distance"], ([id, -0.5] for id in texts + harmless)))
     rows = list(csv.reader(io.StringIO(text, newline="")))
     assert rows == [["id", "distance"], *([id, "-0.5"] for id in ["'" + text for text in texts] + harmless)]
+
+
+@pytest.mark.parametrize("text", ["-6696874842932477345", "11749869230777074271"])
+def test_a_decimal_hash_as_bare_text_is_shown_its_form(text):
+    with pytest.raises(InvalidInput, match='"int64"'):
+        decode_vector(text, 64, "big")

@@ -109,6 +109,10 @@ def test_a_late_id_does_not_overwrite_a_row_that_had_none(db, file):
         db.import_file("c", file("rows.jsonl", jsonl([{"vector": "0a"}] * 17_000 + [{"id": "0", "vector": "02"}])))
 
 
+def test_a_file_without_rows_says_so(db, file):
+    assert db.import_file("c", file("a.csv", "id,vector\n"), bits=8) == (0, [], ["the file holds no rows"])
+
+
 def test_skipped_rows_are_reported(db, file, parsed):
     result = db.import_file("c", file("a.fps", fps() + "zz\tbad\n"), skip_invalid=True)
     assert (result.imported, [fault[:6] for fault in result.skipped]) == (1, ["line 5"])

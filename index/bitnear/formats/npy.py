@@ -92,13 +92,13 @@ def _read_header(source: Source) -> tuple[_Array, Header]:
         raise InvalidInput("the .npy header is damaged") from None
     if dtype.kind not in "biuf":
         raise InvalidInput(f"the array holds {dtype} values, but must be packed uint8, bool, int8 or 64-bit hashes")
+    hashes = len(shape) == 1 and dtype.kind in "iu" and dtype.itemsize == 8
     if len(shape) == 1:
-        hashes = dtype.kind in "iu" and dtype.itemsize == 8
         shape = (shape[0], 1) if hashes else (1, shape[0])
     if len(shape) != 2 or shape[0] < 0 or not 1 <= shape[1] <= MAX_BITS:
         raise InvalidInput(f"the array must be a matrix of vectors of 1 to {MAX_BITS:,} bits, but its shape is {shape}")
     stamp = re.search(rf"# {STAMP} (\S+)", text.decode("latin-1"))
-    return _Array(shape, fortran, dtype), read_stamp(stamp[1]) if stamp else Header()
+    return _Array(shape, fortran, dtype), read_stamp(stamp[1]) if stamp else Header(64 if hashes else None)
 
 
 def _chunks(source: Source, array: _Array) -> Iterator[NDArray[Any]]:

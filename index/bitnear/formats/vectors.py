@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 
 from bitnear.errors import InvalidInput
 from bitnear.formats.fingerprints import fingerprint_smiles
-from bitnear.packing import BitOrder, Packed, byte_length, pack, pack_queries, reorder
+from bitnear.packing import MIRRORED, BitOrder, Packed, byte_length, pack, pack_queries
 
-_MIRRORED = reorder(np.arange(256, dtype=np.uint8), "little").tobytes()
 _RDKIT_PICKLE = "4P///w"
 
 
@@ -67,7 +66,7 @@ def decode_vectors(
 
 def encode_hex(row: bytes, bit_order: BitOrder) -> str:
     """A packed row as the hex of its bytes in `bit_order`."""
-    return (row if bit_order == "big" else row.translate(_MIRRORED)).hex()
+    return (row if bit_order == "big" else row.translate(MIRRORED)).hex()
 
 
 def stack(rows: Iterable[bytes], bits: int) -> Packed:
@@ -87,7 +86,9 @@ def from_hex(text: object, bits: int, bit_order: BitOrder, name: str) -> bytes:
     except ValueError:
         row = b""
     if 2 * len(row) != digits:
-        raise InvalidInput(f"{name} must be {digits} hex digits for {bits} bits, but is {_describe(text)}")
+        decimal = bits == 64 and re.fullmatch("-[0-9]+|[0-9]{17,20}", str(text))
+        hint = ': a decimal hash goes in {"int64": ...} or {"uint64": ...}' if decimal else ""
+        raise InvalidInput(f"{name} must be {digits} hex digits for {bits} bits, but is {_describe(text)}{hint}")
     return _from_bytes(row, bits, bit_order, name)
 
 
@@ -112,7 +113,7 @@ def _from_bytes(row: bytes, bits: int, bit_order: BitOrder, name: str) -> bytes:
     if len(row) != byte_length(bits):
         raise InvalidInput(f"{name} has {len(row)} bytes, but {bits} bits take {byte_length(bits)}")
     if bit_order == "little":
-        row = row.translate(_MIRRORED)
+        row = row.translate(MIRRORED)
     if bits % 8 and row[-1] & (0xFF >> bits % 8):
         raise InvalidInput(f"{name} has a padding bit set past its {bits} bits: check bits and bit_order")
     return row

@@ -80,7 +80,9 @@ def _parse(request: Request) -> Generator[Any, None, None]:
             named = named or batch.ids is not None
             ids = batch.ids if named else [f"{prefix}{reader.row_number(row)}" for row in rows]
             yield prepare(batch._replace(ids=ids), f"{reader.unit} {{}}", request.limits), step
-        if count and prefix and not named:
+        if not count:
+            reader.notes.append("the file holds no rows")
+        elif prefix and not named:
             reader.notes.append(f"the rows have no ids, so each is named {prefix}N, where N is its number from 0")
         yield Imported(count, reader.skipped, reader.notes), step
 
