@@ -6,6 +6,8 @@ import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import is_dataclass
 from functools import cache
+from itertools import repeat
+from operator import itemgetter
 from types import NoneType, UnionType
 from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
 from urllib.parse import quote
@@ -13,7 +15,7 @@ from urllib.parse import quote
 import numpy as np
 from numpy.typing import NDArray
 
-from bitnear import InvalidInput
+from bitnear import Hit, InvalidInput
 
 Result = TypeVar("Result")
 
@@ -76,6 +78,8 @@ def _builder(kind: Any) -> Callable[[Any], Any] | None:
     if origin is np.ndarray:
         return np.array
     if origin is list:
+        if arguments[0] is Hit:  # they come by the ten thousand
+            return lambda values: list(map(tuple.__new__, repeat(Hit), map(itemgetter(*Hit._fields), values)))
         item = _builder(arguments[0])
         return item and (lambda values: [item(value) for value in values])
     if origin is dict:

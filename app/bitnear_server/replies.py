@@ -11,6 +11,8 @@ import orjson
 from pydantic import BaseModel, create_model
 from starlette.responses import Response
 
+from bitnear import Hit
+
 
 def reply(result: object) -> Response:
     """The result as JSON, unchecked: the engine's types are its schema."""
@@ -18,6 +20,8 @@ def reply(result: object) -> Response:
 
 
 def _plain(value: Any) -> object:
+    if type(value) is Hit:  # they come by the ten thousand
+        return {"id": value[0], "distance": value[1], "metadata": value[2]}
     return dict(zip(value._fields, value, strict=False)) if hasattr(value, "_fields") else value.tolist()
 
 
