@@ -26,9 +26,9 @@ class StudyMethods(CollectionBase):
         self, measure: str | None = None, beta: float | None = None, weights: Sequence[float] | None = None
     ) -> Properties:
         """The measure's row of the property table, with TII for the stored vectors."""
-        with self.view() as view:
-            corpus = view.corpus()
-            return properties(view.measure(measure, beta, weights), bits=corpus.bits, max_ones=corpus.max_ones)
+        view = self.view()
+        corpus = view.corpus()
+        return properties(view.measure(measure, beta, weights), bits=corpus.bits, max_ones=corpus.max_ones)
 
     def entropy(
         self,
@@ -41,9 +41,9 @@ class StudyMethods(CollectionBase):
         seed: int = 0,
     ) -> Entropy:
         """The histogram of the distances of a seeded sample of pairs of rows, and its entropy."""
-        with self.view() as view:
-            parsed = view.measure(measure, beta, weights)
-            return Population(view.corpus(), bins, pairs, seed).entropy(parsed)
+        view = self.view()
+        parsed = view.measure(measure, beta, weights)
+        return Population(view.corpus(), bins, pairs, seed).entropy(parsed)
 
     def entropy_curves(
         self,
@@ -58,8 +58,8 @@ class StudyMethods(CollectionBase):
     ) -> Curves:
         """`entropy` for each measure at each β: by default every measure, and β from 0 to 1 in tenths."""
         settings = sweep(measures, betas, weights)
-        with self.view() as view:
-            return Population(view.corpus(), bins, pairs, seed).curves(settings, progress)
+        view = self.view()
+        return Population(view.corpus(), bins, pairs, seed).curves(settings, progress)
 
     def classify(
         self,
@@ -75,11 +75,11 @@ class StudyMethods(CollectionBase):
         progress: Progress | None = None,
     ) -> Classification:
         """Label each vector by a vote of its k nearest rows. A tie goes to the label with the nearest neighbour."""
-        with self.view() as view:
-            parsed, queries = view.measure(measure, beta, weights), view.decode(vectors)
-            corpus = _labelled(view, label, filter)
-            found = voting.find_voters(corpus, queries, parsed, k, view.limits.max_hits, threads, progress)
-            return voting.count_votes(found, view.ids(found.rows), view.values(label, found.rows))
+        view = self.view()
+        parsed, queries = view.measure(measure, beta, weights), view.decode(vectors)
+        corpus = _labelled(view, label, filter)
+        found = voting.find_voters(corpus, queries, parsed, k, view.limits.max_hits, threads, progress)
+        return voting.count_votes(found, view.ids(found.rows), view.values(label, found.rows))
 
     def evaluate(
         self,
@@ -103,12 +103,12 @@ class StudyMethods(CollectionBase):
         each left out of its own vote.
         """
         settings = sweep(measures, betas, weights)
-        with self.view() as view:
-            queries = None if vectors is None else view.decode(vectors)
-            corpus = _labelled(view, label, filter)
-            classes = Classes(view.values(label, corpus.keys()))
-            trial = voting.plan_trial(corpus, classes, queries, labels, sample, seed, names=("vectors", "labels"))
-            return voting.score(corpus, classes, trial, settings, k, threads, progress)
+        view = self.view()
+        queries = None if vectors is None else view.decode(vectors)
+        corpus = _labelled(view, label, filter)
+        classes = Classes(view.values(label, corpus.keys()))
+        trial = voting.plan_trial(corpus, classes, queries, labels, sample, seed, names=("vectors", "labels"))
+        return voting.score(corpus, classes, trial, settings, k, threads, progress)
 
     def features(
         self,
@@ -123,10 +123,10 @@ class StudyMethods(CollectionBase):
         progress: Progress | None = None,
     ) -> Features:
         """Rank the bits, and choose up to `n` that together tell two classes apart best, as `bitnear.features` does."""
-        with self.view() as view:
-            corpus = _labelled(view, label, filter)
-            known = Classes(view.values(label, corpus.keys()))
-            return selection.select(corpus, known, classes, n, smoothing, holdout, seed, progress)
+        view = self.view()
+        corpus = _labelled(view, label, filter)
+        known = Classes(view.values(label, corpus.keys()))
+        return selection.select(corpus, known, classes, n, smoothing, holdout, seed, progress)
 
 
 def _labelled(view: View, label: str, filter: dict[str, Any] | None) -> Corpus:

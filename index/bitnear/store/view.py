@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import chain, repeat
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -39,12 +39,6 @@ class View:
         self._firsts = [layer.segment.first for layer in layers]
         self._default_measure = Measure.parse(settings.measure, settings.beta)
         self.whole = workers.adopt(name, settings.bits, [Part(layer.segment.tiles, layer.live) for layer in layers])
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        pass
 
     def __len__(self) -> int:
         return self._count
