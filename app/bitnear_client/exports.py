@@ -1,11 +1,8 @@
 """Ways out of a collection."""
 
-import os
-import secrets
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Iterator
 
-from bitnear import Progress
+from bitnear import Progress, save_file
 from bitnear.formats import export_format
 from bitnear_client.base import Remote
 from bitnear_client.connection import PathLike
@@ -20,26 +17,8 @@ class Exports(Remote):
 
     def export_file(self, path: PathLike, format: str | None = None, progress: Progress | None = None) -> None:
         """Write the rows to a file, by default in the format that its name says."""
-        _save(self.export(export_format(path, format)), Path(path))
+        save_file(path, self.export(export_format(path, format)))
 
     def snapshot(self, path: PathLike) -> None:
         """Write one file from which `restore` makes the same collection, anywhere."""
-        _save(self._connection.stream("GET", f"{self._path}/snapshot"), Path(path))
-
-
-def _save(pieces: Iterable[bytes], path: Path) -> None:
-    """The file takes its name only once it is whole and on the disk."""
-    path = path.resolve()
-    draft = path.with_name(f".bitnear-{secrets.token_hex(8)}")
-    try:
-        file = draft.open("xb")
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    try:
-        with file:
-            file.writelines(pieces)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+        save_file(path, self._connection.stream("GET", f"{self._path}/snapshot"))

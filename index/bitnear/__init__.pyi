@@ -36,6 +36,7 @@ from .search.results import Pairs as Pairs
 from .search.results import Plan as Plan
 from .store.collection import Collection as Collection
 from .store.database import Database as Database
+from .store.disk import save_file as save_file
 from .store.job_results import Member as Member
 from .store.job_results import Pair as Pair
 from .store.job_results import Pick as Pick

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 import typer
 
-from bitnear import InvalidInput
 from bitnear_server.cli import options
 from bitnear_server.cli.output import progress_bar, report
 from bitnear_server.cli.places import ApiKey, Data, Url, open_database
@@ -70,13 +69,13 @@ def export_file(
             sys.stdout.buffer.writelines(db[name].export(format or "jsonl", progress))
             sys.stdout.flush()
         else:
-            db[name].export_file(_output_path(file), format, progress)
+            db[name].export_file(file, format, progress)
 
 
 def snapshot(name: options.Name, file: Snapshot, data: Data = None, url: Url = None, api_key: ApiKey = None) -> None:
     """Save a collection, with its settings, as one file."""
     with open_database(data, url, api_key) as db, progress_bar(f"Saving {name}"):
-        db[name].snapshot(_output_path(file))
+        db[name].snapshot(file)
 
 
 def restore(name: options.Name, file: Snapshot, data: Data = None, url: Url = None, api_key: ApiKey = None) -> None:
@@ -92,13 +91,6 @@ def input_path(file: Path) -> Path:
     path = Path("/dev/stdin") if str(file) == "-" else file
     path.stat()
     return path
-
-
-def _output_path(file: Path) -> Path:
-    """Files are written aside and renamed, which must not befall a device or a pipe."""
-    if file.exists() and not file.is_file():
-        raise InvalidInput(f"{file} is no regular file")
-    return file
 
 
 def _rows(count: int) -> str:

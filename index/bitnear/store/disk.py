@@ -4,8 +4,9 @@ import errno
 import os
 import secrets
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from os import PathLike
 from pathlib import Path
 
 from bitnear.errors import InvalidInput, StorageFull, Unavailable
@@ -71,3 +72,9 @@ def replacing(path: Path) -> Iterator[Path]:
             move(draft, path)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def save_file(path: str | PathLike[str], pieces: Iterable[bytes]) -> None:
+    """Write a file that takes its name only once it is whole and on the disk."""
+    with replacing(Path(path)) as draft, draft.open("wb") as stream:
+        stream.writelines(pieces)

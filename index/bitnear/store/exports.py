@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bitnear.formats import Batch, export_format, write_file
 from bitnear.store.base import CollectionBase
-from bitnear.store.disk import replacing
+from bitnear.store.disk import save_file
 from bitnear.store.snapshots import write_snapshot
 from bitnear.store.view import View
 from bitnear.work import Progress
@@ -22,10 +22,7 @@ class ExportMethods(CollectionBase):
         self, path: str | PathLike[str], format: str | None = None, progress: Progress | None = None
     ) -> None:
         """Write the rows to a file, by default in the format that its name says."""
-        path = Path(path)
-        pieces = self.export(export_format(path, format), progress)
-        with replacing(path) as draft, draft.open("wb") as stream:
-            stream.writelines(pieces)
+        save_file(path, self.export(export_format(path, format), progress))
 
     def snapshot(self, path: str | PathLike[str]) -> None:
         """Write one file from which `Database.restore` makes the same collection, anywhere."""
