@@ -108,9 +108,9 @@ def test_wide_tiles_and_a_large_batch():
 def test_a_guessed_radius_changes_no_answer_even_if_it_is_too_small(margin, threads, eager_pool, monkeypatch):
     monkeypatch.setattr(guessing, "_LEAST_ROWS", 0)
     monkeypatch.setattr(guessing, "_MARGIN", margin)
-    monkeypatch.setattr(corpus, "_BLOCK_HITS", 2000)
+    monkeypatch.setattr(corpus, "_BLOCK_HITS", 10_000)
     rows, queries = samples.with_queries(40_000, 45, queries=9)
-    check(Index(rows), rows, queries, [600], threads, measure="correlation")
+    check(Index(rows), rows, queries, [guessing.LEAST_K], threads, measure="correlation")
 
 
 @settings(max_examples=150, derandomize=True, deadline=None)

@@ -17,7 +17,7 @@ from bitnear.search.results import Distances
 from bitnear.search.sweep import CROWDED, Request, Swept
 from bitnear.search.tiles import Mask
 
-LEAST_K = 400
+LEAST_K = 3000
 
 _EVERY = 13  # lanes: odd, so that the sample falls on other popcounts in each tile
 _MARGIN = 1.2
@@ -44,7 +44,7 @@ def with_guess(
 ) -> Swept:
     """What `search` gives for infinite radii, sooner."""
     terms, bits, k, radius, prune = request
-    rank = int((_MARGIN + 5 / math.sqrt(k)) * k / _EVERY)  # fewer hits in the sample need more room for chance
+    rank = int(_MARGIN * k / _EVERY)
     offsets, _, distances, _ = search_sample((terms, bits, rank, radius, prune))
     guessed = offsets[1:] - offsets[:-1] == rank
     radii = np.full(len(queries), radius)

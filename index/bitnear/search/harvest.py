@@ -10,24 +10,30 @@ from bitnear.search.lanes import (
     load,
     lowest_bit,
     occupied_words,
-    prefetch,
 )
-from bitnear.search.pointers import address_of
 from bitnear.search.query import CLEAR, Query
 from bitnear.search.tiles import Segment, span
 
 
 @step
 def expect_harvest(segment: Segment, first_lane: int, counters: Counters, lanes: int) -> None:
-    """Start fetching the popcount and key of each lane's first row, which is most often its only one."""
+    """Read the popcounts and keys of the rows that are left, which lie all over memory, so that the waits overlap.
+
+    These are true reads, whose sum is stored only to keep them: a CPU drops prefetches that come this fast.
+    """
+    total = 0
     while lanes:
         lane = lowest_bit(lanes)
         lanes &= lanes - 1
         rows = counters.lanes + lane * LANE_STATE
-        word = lowest_bit(occupied_words(load(rows)))
-        slot = (first_lane + lane) * LANE_ROWS + 64 * word + lowest_bit(rows[word])
-        prefetch(address_of(segment.at.ones + slot))
-        prefetch(address_of(segment.at.keys + slot))
+        occupied = occupied_words(load(rows))
+        while occupied:
+            word = lowest_bit(occupied)
+            occupied &= occupied - 1
+            for bit in (lowest_bit(rows[word]), bit_length(rows[word]) - 1):  # most often these are all
+                slot = (first_lane + lane) * LANE_ROWS + 64 * word + bit
+                total += segment.at.ones[slot] + segment.at.keys[slot]
+    counters.grades[0] = total
 
 
 @step

@@ -55,7 +55,8 @@ def visit(query: Query, scope: Scope, tile: Tile, first: int, end: int, counters
         waiting &= waiting - 1
         start_lane(counters, side, lane, _allowed(scope, tile.first_lane + lane), depth)
     waiting = count_misses(query, side, segment, tile, counters, live, depth, scope.cached)
-    expect_harvest(segment, tile.first_lane, counters, waiting)
+    if query.state.radius < np.inf:
+        expect_harvest(segment, tile.first_lane, counters, waiting)
     while waiting:
         lane = lowest_bit(waiting & promising if waiting & promising else waiting)
         waiting ^= 1 << lane
