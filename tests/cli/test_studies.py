@@ -43,7 +43,7 @@ def test_entropy_and_histogram(bitnear, index):
     [row] = table(bitnear("entropy --bits 10 --measures sokal_michener --betas 0.5 --plot curves.svg"))
     assert float(row["entropy"]) == pytest.approx(2.379590)
     assert "10-bit vectors" in Path("curves.svg").read_text()
-    assert bitnear("histogram --bits 2 --measure hamming --bins 2").out == "from,share\n0.0,0.25\n1.0,0.5\n2.0,0.25\n"
+    assert bitnear("histogram --bits 2 --measure hamming --bins 2").out == "from,share\n0,0.25\n1,0.5\n2,0.25\n"
     rows = table(bitnear("histogram train.csv --measure dice --plot bars.PNG"))
     assert [float(row["share"]) for row in rows] == library.entropy(index, measure="dice").histogram
     assert Path("bars.PNG").read_bytes().startswith(b"\x89PNG")

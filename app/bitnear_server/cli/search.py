@@ -80,7 +80,7 @@ def search(
             collection = stack.enter_context(libraries.imported(input_path(Path(library)), reading, expected))
         if collection and not queries:
             hits = collection.search(query, id=id, **settings).hits
-            print_csv(_COLUMNS, ((id or smiles or "0", hit.id, _number(hit.distance)) for hit in hits))
+            print_csv(_COLUMNS, ((id or smiles or "0", hit.id, hit.distance) for hit in hits))
             return
         target: libraries.Library = (
             libraries.Stored(collection)
@@ -92,13 +92,8 @@ def search(
         else:
             asked = libraries.one_query(query, smiles or "0", target.header)
         with progress_bar("Searching", printing=True) as progress:
-            found = libraries.search_all(target, asked, settings, progress)
-            print_csv(_COLUMNS, ((query_id, id, _number(distance)) for query_id, id, distance in found))
+            print_csv(_COLUMNS, libraries.search_all(target, asked, settings, progress))
 
 
 def _vector(text: str | None) -> Any:
     return parse_json("vector", text) if text and text.startswith(("[", "{")) else text
-
-
-def _number(distance: float) -> float:
-    return int(distance) if distance.is_integer() else distance

@@ -38,4 +38,6 @@ def defuse(text: str) -> str:
 def _cell(value: object) -> object:
     if isinstance(value, str):
         return defuse(value)
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")  # 7 differing bits, not 7.0
     return orjson.dumps(value).decode() if isinstance(value, bool | dict | list) else value
