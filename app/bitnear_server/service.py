@@ -4,6 +4,9 @@ import asyncio
 import shutil
 from contextlib import suppress
 
+import numpy as np
+
+import bitnear
 from bitnear import Database, Unavailable
 from bitnear_server.access import Gate
 from bitnear_server.demo import load_demo, require_demo
@@ -36,6 +39,7 @@ class Service:
         shutil.rmtree(self.settings.scratch)  # what a crash left; only now is it ours to remove
         self.settings.scratch.mkdir()
         self.db.warm_up()
+        _warm_up_analyses()
         if self.settings.demo:
             load_demo(self.db)
 
@@ -57,3 +61,12 @@ class Service:
         self.lanes.close()
         if hasattr(self, "db"):
             self.db.close()
+
+
+def _warm_up_analyses() -> None:
+    """Compiling holds the GIL, so a first job or study would slow every search for seconds."""
+    index = bitnear.Index(np.ones((2, 8), bool))
+    bitnear.cluster(index, "butina", 0)
+    bitnear.cluster(index, "components", 0)
+    bitnear.entropy(index)
+    bitnear.entropy(bits=1)

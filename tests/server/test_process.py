@@ -148,12 +148,25 @@ def ask(http):
         for options in {}, {"k": 2000}, {"max_distance": 0.2}, {"filter": {"n": 1}}, {"strategy": "scan", "beta": 0.3}:
             ok(http.post("/collections/c/search", json={"id": "1", "measure": measure, **options}))
             ok(http.post("/collections/c/search/batch", **npy(rows[:2], measure=measure, **options)))
+    for route, body in [
+        ("pairs", {"max_distance": 0.3}),
+        ("pairs", {"k": 1, "filter": {"n": 1}}),
+        ("clusters", {"method": "butina", "max_distance": 0.3}),
+        ("clusters", {"method": "components", "max_distance": 0.3}),
+        ("diverse", {"n": 40, "first": list(range(35))}),
+        ("evaluate", {"label": "n", "betas": [0.5], "sample": 5}),
+        ("features", {"label": "n", "classes": [1], "n": 2}),
+    ]:
+        assert http.post(f"/collections/c/{route}", json=body).is_success
+    ok(http.get("/collections/c/entropy/curves?pairs=10"))
+    ok(http.get("/entropy?bits=10"))
 
 rows = np.random.default_rng(0).random((20_000, 70)) < 0.4
 with running(sys.argv[1]) as http, event.install_recorder("numba:compiler_lock") as compiler:
     if "c" not in http.service.db:
         ok(http.put("/collections/c", json={"bits": 70}))
-        ok(http.post("/collections/c/vectors", **npy(rows, ids=list(range(len(rows))))))
+        ids = list(range(len(rows)))
+        ok(http.post("/collections/c/vectors", **npy(rows, ids=ids, metadata=[{"n": id % 50} for id in ids])))
     ask(http)
 assert not compiler.buffer
 """
