@@ -1,10 +1,11 @@
 """Request bodies: read within their limits, and parsed."""
 
 import io
+import json
 import math
 from collections.abc import Awaitable, Callable
 from tokenize import TokenError
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from pydantic_core import from_json
@@ -14,6 +15,8 @@ from bitnear import InvalidInput
 from bitnear_server.problems import Malformed, TooLarge
 
 NPY = "application/x-npy"
+LARGE = 2**20
+"""From this many bytes on, a body is parsed and checked on a thread, while searches go on."""
 
 
 async def read(request: Request) -> bytes:
@@ -42,9 +45,20 @@ async def receive(request: Request, limit: str, take: Callable[[bytes], Awaitabl
 def parse_json(text: bytes | str, name: str = "the body") -> Any:
     """Integers of any size stay exact, and nothing at all is an empty object."""
     try:
-        return from_json(text or b"{}", allow_inf_nan=False)
-    except ValueError as error:
+        if len(text) < LARGE:
+            return from_json(text or b"{}", allow_inf_nan=False)
+        return json.loads(text, object_hook=giving_way, parse_constant=_refuse)
+    except (ValueError, RecursionError) as error:
         raise Malformed(f"{name} is not valid JSON: {error}") from None
+
+
+def giving_way(value: Any) -> Any:
+    """A parser or validator holds the GIL from start to end, unless it calls some Python code, such as this."""
+    return value
+
+
+def _refuse(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is no number")
 
 
 def parse_npy(body: bytes, options: str) -> dict[str, Any]:

@@ -11,9 +11,10 @@ A route returns a result of the engine, which its annotation documents, or a `Re
 the field `vectors` may also be sent as a NumPy array.
 """
 
+import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine
-from functools import wraps
+from functools import partial, wraps
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 from fastapi import APIRouter, Depends
@@ -90,18 +91,19 @@ class _StrictRoute(APIRoute):
         parameters = [field for field in get_flat_params(self.dependant) if field.name not in self.param_convertors]
         repeatable = {field.alias: _is_list(field.field_info.annotation) for field in parameters}
         takes_npy = self.openapi_extra is _BINARY_BODY
+        model = get_type_hints(self.endpoint).get("body")
 
         async def strictly(request: Request) -> Response:
             binary = takes_npy and request.headers.get("content-type", "").lower().startswith(bodies.NPY)
             _check_path(request)
             _check_query(request, repeatable | {"options": False} if binary else repeatable)
-            if self.body_field is None:
+            if model is None:
                 return await handle(request)
-            body = await bodies.read(request)
-            fields = (
-                bodies.parse_npy(body, request.query_params.get("options", "")) if binary else bodies.parse_json(body)
-            )
-            return await handle(_Parsed(request, fields))
+            body, options = await bodies.read(request), request.query_params.get("options", "")
+            parse = partial(bodies.parse_npy, body, options) if binary else partial(bodies.parse_json, body)
+            if len(body) < bodies.LARGE:
+                return await handle(_Parsed(request, parse()))
+            return await handle(_Parsed(request, await asyncio.to_thread(lambda: model.model_validate(parse()))))
 
         return strictly
 

@@ -165,3 +165,28 @@ def test_limits(tmp_path):
         assert "1,000" in refusal(http.post("/collections/c/import?format=fps", content=swollen), 422, "limit_exceeded")
         assert ok(http.get("/collections/c"))["count"] == 9
         assert not list(http.service.settings.scratch.iterdir())
+
+
+@pytest.mark.parametrize("padding", [0, 2**20])
+@pytest.mark.parametrize(
+    ("item", "status", "cause"),
+    [
+        ('{"vector": "ff", "colour": 1}', 422, "items[0].colour is not a known field"),
+        ('{"id": 1}', 422, "items[0].vector is missing"),
+        ('"ff"', 422, "items[0] must be a JSON object"),
+        ('{"vector": "ff", "metadata": {"n": NaN}}', 400, "the body is not valid JSON"),
+        ('{"vector": "ff"', 400, "the body is not valid JSON"),
+        pytest.param("[" * 100_000, 400, "the body is not valid JSON", id="deep"),
+    ],
+)
+def test_a_large_body_is_refused_as_a_small_one_is(http, eight, padding, item, status, cause):
+    assert cause in refusal(http.post(f"{eight}/vectors", content=" " * padding + f'{{"items": [{item}]}}'), status)
+
+
+def test_a_large_body_keeps_its_integers_and_no_half_characters(http, eight):
+    def write(fields):
+        return http.post(f"{eight}/vectors", content=" " * 2**20 + f'{{"items": [{{"vector": "ff", {fields}}}]}}')
+
+    assert write(f'"id": {2**70}').json() == {"ids": [str(2**70)]}
+    for fields in r'"id": "\ud800"', r'"metadata": {"\ud800": 1}', r'"\ud800": 1':
+        refusal(write(fields), 422)

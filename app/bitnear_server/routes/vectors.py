@@ -1,12 +1,13 @@
 """Writing, reading and deleting rows."""
 
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, NotRequired
 
 from fastapi import Path, Query
-from pydantic import Field
+from pydantic import AfterValidator, Field, with_config
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from bitnear import InvalidInput, NotFound, Page, Record
-from bitnear_server.bodies import parse_json
+from bitnear_server.bodies import giving_way, parse_json
 from bitnear_server.demo import DIGIT
 from bitnear_server.routing import Reader, Router, Writer
 from bitnear_server.schemas import Body, Filter, Id, Metadata, Name, Vector, Vectors, example
@@ -20,10 +21,11 @@ def _row(id: str) -> Any:
     return Path(description="The row's id, percent-encoded.", openapi_examples={"demo": {"value": id}})
 
 
-class Item(Body):
-    id: Id | None = None
+@with_config(Body.model_config)
+class Item(TypedDict):  # checked in a quarter of a model's time
+    id: NotRequired[Id | None]
     vector: Vector
-    metadata: Metadata | None = None
+    metadata: NotRequired[Metadata | None]
 
 
 class Rows(Body):
@@ -31,7 +33,7 @@ class Rows(Body):
 
     model_config = example(items=[{"id": "mine", "vector": DIGIT, "metadata": {"label": 0}}])
 
-    items: Annotated[list[Item], Field(fail_fast=True)] | None = None
+    items: Annotated[list[Annotated[Item, AfterValidator(giving_way)]], Field(fail_fast=True)] | None = None
     vectors: Vectors | None = None
     ids: list[Id | None] | None = None
     metadata: Annotated[list[Metadata | None], Field(fail_fast=True)] | None = None
@@ -43,9 +45,9 @@ class Rows(Body):
         if self.items is None or len(given) > 1:
             raise InvalidInput("give either items, or vectors with their ids and metadata")
         return {
-            "vectors": [item.vector for item in self.items],
-            "ids": [item.id for item in self.items],
-            "metadata": [item.metadata for item in self.items],
+            "vectors": [item["vector"] for item in self.items],
+            "ids": [item.get("id") for item in self.items],
+            "metadata": [item.get("metadata") for item in self.items],
         }
 
 
