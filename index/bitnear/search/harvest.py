@@ -4,13 +4,7 @@ from bitnear.search.budget import ROUNDING, distance_at, lane_budget, shared_at
 from bitnear.search.counting import LANE_STATE, Counters, budget_left, keep_those_with
 from bitnear.search.hits import offer
 from bitnear.search.jit import step
-from bitnear.search.lanes import (
-    LANE_ROWS,
-    bit_length,
-    load,
-    lowest_bit,
-    occupied_words,
-)
+from bitnear.search.lanes import LANE_ROWS, bit_length, load, lowest_bit, occupied_words
 from bitnear.search.query import CLEAR, Query
 from bitnear.search.tiles import Segment, span
 

@@ -42,8 +42,9 @@ def least_misses(query: Query, side: int, fewest: int, most: int, apart: int) ->
 @step
 def rank_tiles(query: Query, segment: Segment, wanted: int, sums: Pointer, tiles: Pointer) -> None:
     """Put the `wanted` nearest tiles first and in order, by the distance to their average row."""
-    if segment.tiles == 1:
-        put(tiles, 0, 0.0, 0)
+    if segment.tiles == 1 or query.k > segment.rows:  # then no order would shrink the radius sooner
+        for number in range(segment.tiles):
+            put(tiles, number, 0.0, number)
         return
     state = query.state
     for number in range(segment.tiles):

@@ -55,6 +55,7 @@ def vectors_of(space: Workspace, q: int, bits: int) -> tuple[Pointer, Pointer, P
 
 @step
 def _take(address: int, items: int, kind: type) -> tuple[Pointer, int]:
+    """A pointer to some items at an address, and the next free address."""
     pointer = pointer_at(address, kind)
     return pointer, _aligned(address_of(pointer + items))
 

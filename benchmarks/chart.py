@@ -1,0 +1,37 @@
+"""Draw docs/figures/speed.svg from the tables of docs/benchmarks.md: `python -m benchmarks.chart`."""
+
+import re
+from pathlib import Path
+
+import matplotlib as mpl
+from matplotlib.figure import Figure
+
+DOCS = Path(__file__).parent.parent / "docs"
+TABLES = ("Fingerprints", "Dense vectors", "Few and many", "Hamming radii", "Small and large")
+_ROW = re.compile(r"^\| (.+?) \| .+? \| (FAISS|FPSim2|USearch).*? \| ([\d.,]+)× \| ≥ ([\d.]+)× \|", re.MULTILINE)
+
+
+def main() -> None:
+    tables = [table for table in (DOCS / "benchmarks.md").read_text().split("\n### ") if table.startswith(TABLES)]
+    rows = _ROW.findall("\n".join(tables))[::-1]
+    jobs = [f"{job.removesuffix(', one query a call')}  ({peer})" for job, peer, _, _ in rows]
+    ratios, targets = ([float(row[i].replace(",", "")) for row in rows] for i in (2, 3))
+    colours = ["#2a6f97" if ratio >= target else "#e09f3e" for ratio, target in zip(ratios, targets, strict=True)]
+
+    figure = Figure(figsize=(10, 0.2 * len(rows) + 1), layout="constrained")
+    axes = figure.subplots()
+    bars = axes.barh(jobs, [ratio - 1 for ratio in ratios], left=1, color=colours)
+    axes.bar_label(bars, [f"{ratio:g}×" for ratio in ratios], padding=3, fontsize=7)
+    axes.scatter(targets, jobs, marker="|", color="black", zorder=3)
+    axes.set(xscale="log", xlabel="times as fast as the fastest exact peer (a tick is the target; amber misses it)")
+    axes.xaxis.set_major_formatter("{x:g}×")
+    axes.tick_params(axis="y", labelsize=8, length=0)
+    axes.set_xlim(0.6, 2 * max(ratios))
+    axes.margins(y=0.01)
+    axes.spines[["top", "right", "left"]].set_visible(False)
+    with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "bitnear"}):
+        figure.savefig(DOCS / "figures" / "speed.svg", metadata={"Date": None})
+
+
+if __name__ == "__main__":
+    main()
