@@ -14,7 +14,7 @@ test-browser: $(VENV)/.has-browser
 	$(BIN)/pytest tests/browser
 
 test-ray: $(VENV)/.has-test $(VENV)/.has-ray
-	tests/cluster/isolated.sh $(BIN)/pytest tests/cluster
+	tests/sharding/isolated.sh $(BIN)/pytest tests/sharding
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-"""A real Ray cluster on this machine, for tests and benchmarks that tests/cluster/isolated.sh has started."""
+"""A real Ray cluster on this machine, for tests and benchmarks that tests/sharding/isolated.sh has started."""
 
 import os
 import socket
@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
-REFUSAL = "Ray is started only in a network that has nothing but loopback: run this through tests/cluster/isolated.sh"
+REFUSAL = "Ray is started only in a network that has nothing but loopback: run this through tests/sharding/isolated.sh"
 
 _SETTINGS = {
     "RAY_AUTH_MODE": "token",
@@ -66,7 +66,7 @@ def local_cluster():
     """Its processes are ended by their ids."""
     if not is_isolated():
         raise RuntimeError(REFUSAL)
-    import bitnear.cluster.connection  # noqa: I001 (before Ray, as in the service)
+    import bitnear.sharding.connection  # noqa: I001 (before Ray, as in the service)
     from ray.cluster_utils import Cluster
 
     with HTTPServer(("127.0.0.1", 18099), _StandIn) as stand_in:
@@ -75,7 +75,7 @@ def local_cluster():
         try:
             yield LocalCluster(cluster)
         finally:
-            bitnear.cluster.connection.ray.shutdown()
+            bitnear.sharding.connection.ray.shutdown()
             cluster.shutdown()
             stand_in.shutdown()
 

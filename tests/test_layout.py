@@ -1,6 +1,7 @@
 """Imports point one way, and each public name is there."""
 
 import ast
+import pkgutil
 import subprocess
 import sys
 from pathlib import Path
@@ -15,7 +16,8 @@ BELOW = {
     "formats": set(),
     "search": {"measures"},
     "analysis": {"search", "measures"},
-    "store": {"analysis", "search", "measures", "formats"},
+    "sharding": {"search", "measures"},
+    "store": {"sharding", "analysis", "search", "measures", "formats"},
 }
 
 
@@ -49,6 +51,10 @@ def test_the_naive_twins_import_nothing_of_ours(twin):
 def test_every_public_name_loads():
     assert all(getattr(bitnear, name) is not None for name in bitnear.__all__)
     assert {"Index", "Database", "evaluate"} <= set(bitnear.__all__)
+
+
+def test_no_module_hides_a_public_name():
+    assert not {module.name for module in pkgutil.iter_modules(bitnear.__path__)} & set(bitnear.__all__)
 
 
 def test_kernels_compile_where_no_cache_folder_is_writable():

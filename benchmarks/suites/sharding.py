@@ -1,4 +1,4 @@
-"""Two Ray nodes of one core each against two local threads. Run it through tests/cluster/isolated.sh."""
+"""Two Ray nodes of one core each against two local threads. Run it through tests/sharding/isolated.sh."""
 
 import os
 import sys

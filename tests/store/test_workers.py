@@ -1,4 +1,4 @@
-"""What can be known of sharding without a cluster. tests/cluster has the rest."""
+"""What can be known of sharding without a cluster. tests/sharding has the rest."""
 
 import subprocess
 import sys
@@ -6,7 +6,7 @@ from collections import Counter
 
 import numpy as np
 
-from bitnear.cluster.placement import Capacity, Load, place
+from bitnear.sharding.placement import Capacity, Load, place
 
 ROOMY = Capacity(1, 10**9)
 
@@ -26,7 +26,7 @@ with bitnear.Database(sys.argv[1]) as db:
     db.create("c", 8).upsert(["ff"])
     db.check_ready()
     assert db["c"].search("ff").hits[0].distance == 0
-assert not [name for name in sys.modules if name.startswith(("ray", "bitnear.cluster"))]
+assert not [name for name in sys.modules if name.startswith(("ray", "bitnear.sharding"))]
 sys.modules["ray"] = None
 try:
     bitnear.Database(sys.argv[1], ray_address="127.0.0.1:1")

@@ -37,6 +37,6 @@ class Threads:
 def workers_at(ray_address: str | None) -> Workers:
     if ray_address is None:
         return Threads()
-    from bitnear.cluster.cluster import Cluster
+    from bitnear.sharding.cluster import Cluster
 
     return Cluster(ray_address)

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from typing import Any
 from weakref import ReferenceType
 
-from bitnear.cluster.connection import check_connected, last_line, ray
-from bitnear.cluster.placement import Capacity
-from bitnear.cluster.shard import Shard, release
 from bitnear.errors import Unavailable
 from bitnear.search.tiles import Mask, Tiles
+from bitnear.sharding.connection import check_connected, last_line, ray
+from bitnear.sharding.placement import Capacity
+from bitnear.sharding.shard import Shard, release
 
 ROUND_SECONDS = 0.5  # between two looks at the cluster, or at an actor
 SILENT_SECONDS = 5.0  # an actor that has not replied for so long is not asked to search
@@ -22,7 +22,7 @@ LOST_SECONDS = 20.0  # and after so long, which allows for a restart, its segmen
 _CHUNK_BYTES = 16 << 20  # a segment travels through Ray's object store, which may be small
 _CALLS = 32  # searches under way on one actor, beyond two for each core
 
-log = logging.getLogger("bitnear.cluster")
+log = logging.getLogger("bitnear.sharding")
 
 
 @dataclass(eq=False)

@@ -65,7 +65,7 @@ def test_only_a_host_and_port_will_do(address, tmp_path):
 
 
 def test_a_node_with_another_release_holds_nothing(cluster, tmp_path, monkeypatch):
-    monkeypatch.setattr("bitnear.cluster.node.release", lambda: "another")
+    monkeypatch.setattr("bitnear.sharding.node.release", lambda: "another")
     with bitnear.Database(tmp_path, ray_address=cluster.address) as db:
         with pytest.raises(bitnear.Unavailable, match="another release"):
             db.check_ready()

@@ -7,7 +7,7 @@ import pytest
 
 import bitnear
 import naive
-from bitnear.cluster.node import Node
+from bitnear.sharding.node import Node
 from serving import eventually
 from twins import BITS, QUERIES, ROWS
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import pytest
 
 import bitnear
-from bitnear.cluster.connection import ray
+from bitnear.sharding.connection import ray
 from serving import eventually
 from twins import QUERIES, ROWS
 
@@ -89,8 +89,8 @@ def test_an_actor_that_ray_gave_up_is_replaced(twins):
 
 
 def test_the_segments_of_a_frozen_actor_go_to_another(twins, monkeypatch):
-    monkeypatch.setattr("bitnear.cluster.node.SILENT_SECONDS", 2)
-    monkeypatch.setattr("bitnear.cluster.cluster.LOST_SECONDS", 4)
+    monkeypatch.setattr("bitnear.sharding.node.SILENT_SECONDS", 2)
+    monkeypatch.setattr("bitnear.sharding.cluster.LOST_SECONDS", 4)
     pid = actor_pids(twins.db)[0]
     with traffic(twins):
         os.kill(pid, signal.SIGSTOP)
@@ -117,7 +117,7 @@ def test_a_lost_node_is_stood_in_for_and_a_new_one_takes_a_share(twins, cluster)
 
 
 def test_without_nodes_searches_are_refused_and_writes_go_on(twins, cluster, monkeypatch):
-    monkeypatch.setattr("bitnear.cluster.cluster.PATIENCE", 0.3)
+    monkeypatch.setattr("bitnear.sharding.cluster.PATIENCE", 0.3)
     for node in cluster.nodes.copy():
         cluster.kill_node(node)
     eventually(lambda: not twins.db._workers.nodes)

@@ -5,9 +5,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from typing import TYPE_CHECKING
 
-from bitnear.cluster.connection import last_line, ray
-from bitnear.cluster.node import Holding, Node
-from bitnear.cluster.shard import Lacking, Piece
 from bitnear.errors import Unavailable
 from bitnear.packing import Packed
 from bitnear.search.corpus import Corpus, Part
@@ -15,9 +12,12 @@ from bitnear.search.merging import merge
 from bitnear.search.pool import Result
 from bitnear.search.sweep import Request, Swept
 from bitnear.search.tiles import Tiles
+from bitnear.sharding.connection import last_line, ray
+from bitnear.sharding.node import Holding, Node
+from bitnear.sharding.shard import Lacking, Piece
 
 if TYPE_CHECKING:
-    from bitnear.cluster.cluster import Cluster
+    from bitnear.sharding.cluster import Cluster
 
 _ATTEMPTS = 5  # a search that outlives so many failures may be their cause
 

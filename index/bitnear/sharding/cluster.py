@@ -9,13 +9,13 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from weakref import WeakKeyDictionary, ref
 
-from bitnear.cluster.connection import check_connected, connect, ray
-from bitnear.cluster.corpus import ShardedCorpus
-from bitnear.cluster.node import LOST_SECONDS, ROUND_SECONDS, Holding, Node, log
-from bitnear.cluster.placement import Capacity, Load, place
 from bitnear.errors import Unavailable
 from bitnear.search.corpus import Corpus, Part
 from bitnear.search.tiles import Tiles
+from bitnear.sharding.connection import check_connected, connect, ray
+from bitnear.sharding.corpus import ShardedCorpus
+from bitnear.sharding.node import LOST_SECONDS, ROUND_SECONDS, Holding, Node, log
+from bitnear.sharding.placement import Capacity, Load, place
 
 PATIENCE = 5.0  # seconds from when a segment is first missed, for which searches wait for it
 LEAST_BYTES = 1 << 20  # a smaller segment is searched here in less time than a call takes

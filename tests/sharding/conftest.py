@@ -28,8 +28,8 @@ def small_segments():
         patch.setattr(segment, "MAX_BYTES", 300_000)
         patch.setattr(segment, "SAVED_BYTES", 50_000)
         patch.setattr("bitnear.store.table.READ_ROWS", 500)
-        patch.setattr("bitnear.cluster.cluster.LEAST_BYTES", 30_000)
-        patch.setattr("bitnear.cluster.node._CHUNK_BYTES", 110_000)
+        patch.setattr("bitnear.sharding.cluster.LEAST_BYTES", 30_000)
+        patch.setattr("bitnear.sharding.node._CHUNK_BYTES", 110_000)
         yield
 
 
