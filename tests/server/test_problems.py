@@ -2,6 +2,9 @@
 
 import gzip
 
+from contextlib import closing
+from http.client import HTTPConnection
+
 import numpy as np
 import pytest
 
@@ -190,3 +193,22 @@ def test_a_large_body_keeps_its_integers_and_no_half_characters(http, eight):
     assert write(f'"id": {2**70}').json() == {"ids": [str(2**70)]}
     for fields in r'"id": "\ud800"', r'"metadata": {"\ud800": 1}', r'"\ud800": 1':
         refusal(write(fields), 422)
+
+
+@pytest.mark.parametrize(
+    ("target", "status", "cause"),
+    [
+        ("new/import?format=xlsx", 422, "format must be"),
+        ("new/import?vector_form=octal", 422, "vector_form must be"),
+        ("new/import?fingerprint=ecfp", 422, "fingerprint must be"),
+        ("new/import?measure=euclid", 422, "'euclid' is unknown"),
+        ("new/import?bits=0", 422, "bits must be"),
+        ("no%20space/import", 422, "name"),
+        ("eight/import?bits=16", 409, "exists with bits 8"),
+    ],
+)
+def test_an_imports_options_are_refused_before_its_file_is_sent(http, eight, target, status, cause):
+    with closing(HTTPConnection(http.base_url.host, http.base_url.port, timeout=30)) as connection:
+        connection.request("POST", f"/collections/{target}", headers={"Content-Length": "1000"})
+        response = connection.getresponse()
+        assert (response.status, cause in response.read().decode()) == (status, True)

@@ -46,6 +46,7 @@ async def import_file(
 ) -> Imported:
     """Write the rows of the file that is the body, all or none. It may be gzipped. A missing collection is made."""
     most = call.service.settings.max_upload_bytes
+    call.db.check_import(name, **options.given())
     async with call.upload() as path:
         return await call.write(
             call.db.import_file, name, path, **options.given(), max_bytes=most, progress=call.progress

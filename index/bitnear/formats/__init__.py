@@ -3,6 +3,7 @@
 from bitnear.formats.files import (
     READ_FORMATS,
     WRITE_FORMATS,
+    check_options,
     export_format,
     format_of,
     media_type,
@@ -25,6 +26,7 @@ __all__ = [
     "Header",
     "ReadOptions",
     "Reader",
+    "check_options",
     "csv_rows",
     "decode_vector",
     "decode_vectors",

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from bitnear.arguments import one_of
 from bitnear.errors import InvalidInput
+from bitnear.formats.fingerprints import FINGERPRINTS
 from bitnear.formats.forms import VECTOR_FORMS
 from bitnear.formats.fps import read_fps, write_fps
 from bitnear.formats.jsonl import read_jsonl, write_jsonl
@@ -73,13 +74,22 @@ def read_file(
 
     `progress` counts the bytes of the file.
     """
-    if options.vector_form is not None:
-        one_of("vector_form", options.vector_form, VECTOR_FORMS)
+    check_options(options)
     with Path(path).open("rb") as file:
         source = Source(file, options.max_bytes, progress)
         format = _plain(options.format) if options.format else format_of(path) or _sniffed(source)
-        with closing(Reader(source, format, options, expected, _READERS[one_of("format", format, _READERS)])) as reader:
+        with closing(Reader(source, format, options, expected, _READERS[format])) as reader:
             yield reader
+
+
+def check_options(options: ReadOptions) -> None:
+    """Refuse options that no file could be read with."""
+    if options.format:
+        one_of("format", _plain(options.format), _READERS)
+    if options.vector_form is not None:
+        one_of("vector_form", options.vector_form, VECTOR_FORMS)
+    if options.fingerprint is not None:
+        one_of("fingerprint", options.fingerprint, FINGERPRINTS)
 
 
 def write_file(format: str, header: Header, count: int, batches: Iterable[Batch]) -> Iterator[bytes]:

@@ -43,7 +43,7 @@ class Reader:
         if expected.bit_order is not None:
             one_of("bit_order", expected.bit_order, BIT_ORDERS)
         if options.fingerprint is not None:
-            named = FINGERPRINTS[one_of("fingerprint", options.fingerprint, FINGERPRINTS)]
+            named = FINGERPRINTS[options.fingerprint]
             if expected.fingerprint not in (None, named):
                 raise InvalidInput(f"fingerprint is {named!r}, but the vectors are of type {expected.fingerprint!r}")
             expected = expected._replace(fingerprint=named)

@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from bitnear.errors import BitnearError, Conflict, NotFound, Unavailable
-from bitnear.formats import Header, ReadOptions
+from bitnear.formats import Header, ReadOptions, check_options
 from bitnear.packing import BitOrder
 from bitnear.search.index import warm_up
 from bitnear.store.collection import Collection
@@ -176,6 +176,15 @@ class Database:
         if write.removed:
             source.result.notes.append(f"{write.removed:,} of the rows replaced older ones with the same ids")
         return source.result
+
+    def check_import(self, name: str, **options: Any) -> None:
+        """Refuse a name or options that `import_file` would refuse with any file, before one is fetched for it."""
+        given = {setting: options.pop(setting, None) for setting in ("bits", "measure", "beta")}
+        Settings(1).changed(**given, given_order=options.pop("bit_order", None))
+        check_options(ReadOptions(**options))
+        if check_name(name) in self:
+            stored = self[name].view().settings
+            stored.check_agrees(stored.changed(**given), name)
 
     def restore(self, name: str, path: str | PathLike[str], progress: Progress | None = None) -> Collection:
         """Make or replace a collection from a snapshot. Searches of the old one go on until the new one is whole."""
