@@ -90,7 +90,7 @@ def test_a_hundred_bits_can_be_chosen():
     ("labels", "options", "words"),
     [
         ("aaaaaa", {}, "only one class"),
-        ("aabbcc", {}, 'classes must name two.*"a", "b", "c"'),
+        ("aabbcc", {"classes": ["a", "b", "c"]}, 'classes must name two.*"a", "b", "c"'),
         ("aabbcc", {"classes": ["z"]}, 'classes names "z"'),
         ("aabbcc", {"classes": ["a", "a"]}, "twice"),
         ("abbbbb", {}, "they have 1 and 5"),
@@ -102,3 +102,10 @@ def test_a_hundred_bits_can_be_chosen():
 def test_bad_input_names_its_cause(labels, options, words):
     with pytest.raises(InvalidInput, match=words):
         features(Index(np.eye(6, dtype=bool)), list(labels), **options)
+
+
+def test_of_many_classes_the_commonest_is_set_against_the_rest_by_default():
+    index, labels = Index(np.eye(7, dtype=bool)), list("aabbbcc")
+    found = features(index, labels)
+    assert (found.class_a, found.class_b) == ("b", None)
+    assert found == features(index, labels, ["b"])

@@ -74,6 +74,7 @@ def test_features(bitnear, index, options):
     assert [int(row["bit"]) for row in table(result)] == [each.bit for each in found.ranked]
     assert {int(row["bit"]) for row in table(result) if row["role"] == "chosen"} == set(found.chosen.bits)
     assert f"chosen bits {found.chosen.bits}" in result.err
+    assert "classes: cat against the rest" in bitnear("features train.csv --label kind --classes cat").err
 
 
 def test_molecules_are_not_compared_with_vectors_of_an_unknown_kind(bitnear):

@@ -133,6 +133,7 @@ def features(
     print_csv(
         ("bit", "p_a", "p_b", "bayes_error", "role"), ((*astuple(bit), roles.get(bit.bit)) for bit in found.ranked)
     )
+    say(f"classes: {found.class_a} against {'the rest' if found.class_b is None else found.class_b}")
     for name, subset in (("chosen", found.chosen), ("best single", found.best_single)):
         say(f"{name} bits {subset.bits}: Bayes error {subset.bayes_error:.4g}, held out {subset.held_out_error:.4g}")
 

@@ -51,7 +51,7 @@ class ChooseFeatures(Labelled):
     model_config = example(label="label", classes=[3, 8], n=5)
 
     classes: list[Label] | None = Field(
-        None, description="Two labels, or one to set against the rest. Not needed where there are only two."
+        None, description="Two labels, or one to set against the rest. By default the only two, or the commonest."
     )
     n: int | None = Field(None, description="The most bits to choose: 10, and at most 100.")
     smoothing: float | None = Field(None, description="Added to each count of ones and of zeros: 1.")

@@ -68,8 +68,8 @@ def features(
 ) -> Features:
     """Rank the bits, and choose up to `n` that together tell two classes apart best; `labels` has one label a row.
 
-    `classes` names two labels, or one to set against all the others, and may be left out if there are only two. A share
-    `holdout` of each class is kept for testing. `smoothing` is added to the count of ones and to that of zeros.
+    `classes` names two labels, or one to set against all the others: by default the only two, or else the commonest.
+    A share `holdout` of each is kept for testing. `smoothing` is added to the count of ones and to that of zeros.
     """
     known = Classes(read_labels("labels", labels, len(index)))
     return select(index.corpus, known, classes, n, smoothing, holdout, seed, progress)
@@ -133,7 +133,9 @@ def _two_sides(
 ) -> tuple[Label, Label | None, tuple[Rows, Rows]]:
     """The labels of class A and class B, and the keys of each."""
     known.need_two()
-    wanted = known.labels if classes is None else read_labels("classes", classes)
+    if classes is None:
+        classes = known.labels if len(known.labels) == 2 else [known.labels[np.bincount(known.of_rows).argmax()]]
+    wanted = read_labels("classes", classes)
     if len(wanted) not in (1, 2):
         raise InvalidInput(f"classes must name two labels, or one to set against the rest: the rows have {known}")
     numbers = known.numbers(wanted).tolist()
