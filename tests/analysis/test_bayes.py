@@ -159,3 +159,15 @@ def test_certain_features_work_in_a_large_set():
 def test_bad_input_names_its_cause(arguments, error, words):
     with pytest.raises(error, match=words):
         bayes_error(*arguments)
+
+
+@pytest.mark.parametrize("passes", [0, 1, 2])
+def test_each_pass_can_be_cancelled(passes):
+    features, reports = np.random.default_rng(0).random((25, 2)), itertools.count()
+
+    def cancel(done, total):
+        if next(reports) > passes * total:
+            raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        bayes_error(features, progress=cancel)

@@ -91,4 +91,5 @@ async def bayes_error(call: Reader, body: FeatureSet, format: Format = "json") -
 
     The picture is the region of the features that would not, after Duin, van Haersma Buma and Roosma.
     """
-    return await shown(call, await call.job(bitnear.bayes_error, **body.given()), format, body.candidates or ())
+    found = await call.job(bitnear.bayes_error, **body.given(), progress=call.progress)
+    return await shown(call, found, format, body.candidates or ())

@@ -10,6 +10,7 @@ from bitnear.analysis.findings import BayesError, Candidate
 from bitnear.analysis.patterns import Floats, Grid, Outcome, Patterns, outcomes
 from bitnear.arguments import real_number
 from bitnear.errors import InvalidInput, LimitExceeded
+from bitnear.work import Progress
 
 Feature = tuple[float, float]
 """The probability of a 1 in class A and in class B."""
@@ -25,20 +26,21 @@ _ROUNDING = 1e-9  # relative; every sum has terms of one sign
 
 
 def bayes_error(
-    features: Iterable[Iterable[float]], prior: float = 0.5, candidates: Iterable[Iterable[float]] = ()
+    features: Iterable[Iterable[float]], prior: float = 0.5, candidates: Iterable[Iterable[float]] = (), *, progress: Progress | None = None
 ) -> BayesError:
     """The least error that any classifier can have on these features, and what each candidate would add to them.
 
     A feature is a pair: its probability of being 1 in class A and in class B. `prior` is the probability of class A.
-    The answer is exact for up to 20 features, and for any number of identically distributed ones.
+    The answer is exact for up to 20 features, and for any number of identically distributed ones. `progress` counts the
+    features of each of several passes.
     """
     known, offered = read_features("features", features), read_features("candidates", candidates)
     prior = real_number("prior", prior, 0, 1)
     factors = [[(prior, 1 - prior)], *(outcomes(*feature) for feature in known)]
     p_a, p_b = np.array([(1.0, 1.0), *offered]).T  # the first adds nothing, and so gives the error of the set itself
 
-    patterns = Patterns(factors)
-    lower, upper = (patterns.masses.errors(p_a, p_b),) * 2 if patterns.exact else _bounds(factors, p_a, p_b)
+    patterns = Patterns(factors, progress)
+    lower, upper = (patterns.masses.errors(p_a, p_b),) * 2 if patterns.exact else _bounds(factors, p_a, p_b, progress)
     middle = (lower + upper) / 2
     verdicts = [patterns.helped_by(*feature) for feature in offered]
     log_below, log_above = patterns.nearest_to_one()
@@ -73,11 +75,11 @@ def read_features(name: str, features: Iterable[Iterable[float]]) -> list[Featur
     return checked
 
 
-def _bounds(factors: list[list[Outcome]], p_a: Floats, p_b: Floats) -> tuple[Floats, Floats]:
+def _bounds(factors: list[list[Outcome]], p_a: Floats, p_b: Floats, progress: Progress | None) -> tuple[Floats, Floats]:
     """Bounds on the error with each of the added features, on ever finer grids until all are close enough."""
     step = _FIRST_STEP
     while True:
-        below, above = Grid(step, factors, from_above=False), Grid(step, factors, from_above=True)
+        below, above = (Grid(step, factors, from_above=side, progress=progress) for side in (False, True))
         lower = below.masses.errors(p_a, p_b) * (1 - _ROUNDING)
         upper = above.masses.errors(p_a, p_b) * (1 + _ROUNDING)
         if (upper - lower).max() <= MAX_GAP:

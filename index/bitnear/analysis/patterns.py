@@ -5,12 +5,14 @@ error whatever is added to it, so such patterns are left out throughout.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from bitnear.work import Progress
 
 Floats = NDArray[np.float64]
 Outcome = tuple[float, float]
@@ -33,10 +35,13 @@ def _log_ratio(outcome: Outcome) -> float:
     return math.log(outcome[1]) - math.log(outcome[0])
 
 
-def _weakest_first(features: Sequence[list[Outcome]]) -> list[list[Outcome]]:
+def _weakest_first(features: Sequence[list[Outcome]], progress: Progress | None) -> Iterator[list[Outcome]]:
     """The outcomes that both classes can produce, in the order that keeps the span of ratios narrow for longest."""
     shared = ([outcome for outcome in feature if min(outcome) > 0] for feature in features)
-    return sorted(shared, key=lambda feature: np.ptp([_log_ratio(outcome) for outcome in feature] or 0))
+    for done, feature in enumerate(sorted(shared, key=lambda feature: np.ptp(list(map(_log_ratio, feature)) or 0))):
+        if progress:
+            progress(done, len(features))
+        yield feature
 
 
 class Masses(NamedTuple):
@@ -68,13 +73,13 @@ class Patterns:
     to another with no gap inside wider than `_blur`, which is all that it takes to say whether a feature helps.
     """
 
-    def __init__(self, features: Sequence[list[Outcome]]) -> None:
+    def __init__(self, features: Sequence[list[Outcome]], progress: Progress | None = None) -> None:
         self._tie = self._blur = _TIE * (len(features) + 1)
         self._low = self._high = np.zeros(1)
         self.masses = Masses(np.ones(1), np.ones(1))
         self.exact = True
         work = 0
-        for feature in _weakest_first(features):
+        for feature in _weakest_first(features, progress):
             work += len(feature) * len(self._low)
             self._add(feature, _MAX_EXACT_GROUPS if self.exact and work <= _MAX_EXACT_WORK else _BLURRED_GROUPS)
 
@@ -121,12 +126,12 @@ class Grid:
     it is split in two parts whose ratios lie on the grid: the true feature is a merge of those, so it does no better.
     """
 
-    def __init__(self, step: float, features: Sequence[list[Outcome]], *, from_above: bool) -> None:
+    def __init__(self, step: float, features: Sequence[list[Outcome]], *, from_above: bool, progress: Progress | None = None) -> None:
         self._step = step
         self._from_above = from_above
         self.masses = Masses(np.ones(1), np.ones(1))
         self.work = 0
-        for feature in _weakest_first(features):
+        for feature in _weakest_first(features, progress):
             self.add(feature)
 
     def add(self, feature: list[Outcome]) -> None:
