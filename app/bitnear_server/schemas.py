@@ -91,11 +91,17 @@ class MeasureOptions(Body):
     )
 
 
-class SearchOptions(MeasureOptions):
-    k: K | None = None
+class RowOptions(MeasureOptions):
+    filter: Filter | None = None
+    strategy: Literal["auto", "pivot", "scan"] | None = None
+
+
+class ThresholdOptions(RowOptions):
     max_distance: Annotated[float, _ranging("Inclusive.", 0)] | None = None
     min_similarity: Annotated[float, _ranging("Inclusive: the same as a `max_distance` of 1 − this.", 0, 1)] | None = (
         None
     )
-    filter: Filter | None = None
-    strategy: Literal["auto", "pivot", "scan"] | None = None
+
+
+class SearchOptions(ThresholdOptions):
+    k: K | None = None

@@ -99,6 +99,7 @@ def diverse(
     beta: options.Beta = None,
     weights: options.Weights = None,
     filter: options.Filter = None,
+    strategy: options.Strategy = "auto",
     data: Data = None,
     url: Url = None,
     api_key: ApiKey = None,

@@ -14,7 +14,7 @@ from bitnear import BitnearError, Member, Pair, Pick, formats
 from bitnear_server.calls import Call
 from bitnear_server.problems import problem
 from bitnear_server.routing import Reader, Router
-from bitnear_server.schemas import Filter, Id, MeasureOptions, Name, SearchOptions, example
+from bitnear_server.schemas import Filter, Id, Name, RowOptions, SearchOptions, ThresholdOptions, example
 
 router = Router(tags=["jobs"])
 
@@ -35,26 +35,21 @@ class PairsJob(SearchOptions):
     max_pairs: MaxPairs | None = None
 
 
-class ClustersJob(MeasureOptions):
+class ClustersJob(ThresholdOptions):
     """One threshold, within which rows are neighbours."""
 
     model_config = example(method="butina", min_similarity=0.7)
 
     method: Literal["butina", "components"]
-    max_distance: Annotated[float, Field(description="Inclusive.")] | None = None
-    min_similarity: Annotated[float, Field(description="Inclusive.")] | None = None
-    filter: Filter | None = None
-    strategy: Literal["auto", "pivot", "scan"] | None = None
     max_pairs: MaxPairs | None = None
 
 
-class DiverseJob(MeasureOptions):
+class DiverseJob(RowOptions):
     model_config = example(n=10)
 
     n: Annotated[int, Field(description="How many picks, those of `first` included.")]
     first: Annotated[list[Id], Field(description="The ids to begin with.")] | None = None
     seed: Annotated[int, Field(description="Chooses the first pick, if `first` does not; 0 by default.")] | None = None
-    filter: Filter | None = None
 
 
 def _streaming(kind: type[Line]) -> dict[str, Any]:

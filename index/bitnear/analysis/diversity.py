@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from bitnear.search.building import build_tiles
 from bitnear.search.corpus import Corpus, Part
 from bitnear.search.index import Index
 from bitnear.search.pairs import Join, check_symmetric, places
-from bitnear.search.results import Distances, Rows
+from bitnear.search.results import Distances, Rows, Strategy
 from bitnear.work import Progress
 
 _PICKED = -1.0  # as a gap
@@ -38,6 +39,7 @@ def diverse(
     measure: str = "jaccard",
     beta: float = 1.0,
     weights: Sequence[float] | None = None,
+    strategy: Strategy = "auto",
     progress: Progress | None = None,
 ) -> Picks:
     """Pick n rows that lie far apart, or all the rows if there are fewer. A tie goes to the earlier row.
@@ -45,7 +47,7 @@ def diverse(
     The picks begin with the rows in `first`, which count towards n, or else with one that the seed chooses.
     """
     rows = [whole_number("each of first", row, 0, len(index) - 1) for row in listed(first)]
-    return pick(index.corpus, n, rows, seed, Measure.parse(measure, beta, weights), progress)
+    return pick(index.corpus, n, rows, seed, Measure.parse(measure, beta, weights), strategy, progress)
 
 
 def listed(first: object) -> list[object]:
@@ -55,7 +57,7 @@ def listed(first: object) -> list[object]:
     return [] if first is None else list(first)
 
 
-def pick(corpus: Corpus, n: int, first: Sequence[int], seed: int, measure: Measure, progress: Progress | None) -> Picks:
+def pick(corpus: Corpus, n: int, first: Sequence[int], seed: int, measure: Measure, strategy: str, progress: Progress | None) -> Picks:
     """As `diverse`, for rows that go by their places in `corpus.keys()`."""
     check_symmetric(measure, "diverse picks")
     n, seed = whole_number("n", n, 1), whole_number("seed", seed, 0, 2**32 - 1)
@@ -70,7 +72,7 @@ def pick(corpus: Corpus, n: int, first: Sequence[int], seed: int, measure: Measu
         first = first or [_draw(seed, len(corpus))]
         picks.rows[: len(first)] = first
         report = progress or (lambda done, total: None)
-        pool = _Pool(corpus, measure, first, lambda done, total: report(len(first) * done // total, n))
+        pool = _Pool(corpus, measure, strategy, first, lambda done, total: report(len(first) * done // total, n))
         for done in range(len(first), n):
             picks.rows[done], picks.distances[done] = pool.farthest, pool.widest
             pool.take(pool.farthest)
@@ -93,8 +95,9 @@ class _Pool:
     search finds them, and they get fewer with every pick.
     """
 
-    def __init__(self, corpus: Corpus, measure: Measure, first: Sequence[int], progress: Progress) -> None:
-        self._corpus, self._measure, self._keys = corpus, measure, corpus.keys()
+    def __init__(self, corpus: Corpus, measure: Measure, strategy: str, first: Sequence[int], progress: Progress) -> None:
+        self._corpus, self._keys = corpus, corpus.keys()
+        self._search = partial(corpus.search, measure=measure, strategy=strategy, threads=1)
         self._gaps = np.full(len(self._keys), np.inf)
         self.farthest, self.widest = 0, math.inf
         if len(first) <= _FEW_FIRST:
@@ -105,14 +108,13 @@ class _Pool:
         # Given picks leave outliers, and so a wide radius. It is quicker for every row to search among the picks.
         vectors = corpus.vectors(self._keys[first])
         picks = Corpus(corpus.bits, [Part(build_tiles(vectors, corpus.bits, np.arange(len(first))))])
-        for keys, _, distances in Join(corpus, measure, None, 1, picks, threads=1).blocks(len(corpus), progress):
+        for keys, _, distances in Join(corpus, measure, None, 1, picks, strategy, threads=1).blocks(len(corpus), progress):
             self._gaps[places(self._keys, keys)] = distances
         self._close(first)
 
     def take(self, row: int) -> None:
         if self.widest > 0:
-            radius = math.nextafter(self.widest, 0)
-            _, keys, distances, _ = self._corpus.search(self._vector(row), self._measure, radius=radius, threads=1)
+            _, keys, distances, _ = self._search(self._vector(row), radius=math.nextafter(self.widest, 0))
             near = places(self._keys, keys)
             self._gaps[near] = np.minimum(self._gaps[near], distances)
         self._close([row])

@@ -88,13 +88,15 @@ class JobMethods(CollectionBase):
         beta: float | None = None,
         weights: Sequence[float] | None = None,
         filter: dict[str, Any] | None = None,
+        strategy: Strategy = "auto",
         progress: Progress | None = None,
     ) -> list[Pick]:
         """The picks of `bitnear.diverse`, beginning with the ids in `first`."""
         view = self.view()
         parsed, corpus = view.measure(measure, beta, weights), view.corpus(filter)
         keys = corpus.keys()
-        rows, distances = pick(corpus, n, [_place(view, keys, id) for id in listed(first)], seed, parsed, progress)
+        starts = [_place(view, keys, id) for id in listed(first)]
+        rows, distances = pick(corpus, n, starts, seed, parsed, strategy, progress)
         return list(map(Pick, view.ids(keys[rows]), (None if d == math.inf else d for d in distances.tolist())))
 
 
