@@ -42,3 +42,12 @@ def test_a_refused_job_prints_only_its_error(bitnear, rows):
 def test_rows_without_ids_go_by_their_numbers(bitnear):
     np.save("rows.npy", np.array([[0xFF], [0x01], [0xFE]], np.uint8))
     assert bitnear("pairs rows.npy --max-distance 0.2").out == "left,right,distance\n0,2,0.125\n"
+
+
+def test_a_file_is_paired_with_a_collection_in_a_folder_but_not_on_a_server(bitnear, rows):
+    Path("new.csv").write_text("id,vector\nq,fc\n")
+    command = f"pairs new.csv -k 1 --other {rows}"
+    if "--url" in rows:
+        assert "new.csv is a file" in bitnear(command, status=1).err
+    else:
+        assert bitnear(command).out == "left,right,distance\nq,d,0\n"

@@ -15,7 +15,8 @@ from bitnear_server.cli.files import input_path
 from bitnear_server.cli.options import option, parse_json, parse_numbers
 from bitnear_server.cli.output import print_csv, progress_bar, report, say
 from bitnear_server.cli.places import ApiKey, Data, Url
-from bitnear_server.cli.studying import Betas, Measures, Plot, Seed, Source, draw, open_source, parse_names
+from bitnear_server.cli.sources import Source, open_sources
+from bitnear_server.cli.studying import Betas, Measures, Plot, Seed, draw, parse_names
 
 if TYPE_CHECKING:
     from bitnear import Collection
@@ -39,7 +40,7 @@ def classify(
     api_key: ApiKey = None,
 ) -> None:
     """Print the label that wins the vote of each query's nearest rows, as CSV."""
-    with open_source(source, data, url, api_key) as collection:
+    with open_sources([source], data, url, api_key) as [collection]:
         asked = _read_queries(queries, collection, label)
         with progress_bar("Voting") as progress:
             found = collection.classify(
@@ -78,7 +79,7 @@ def evaluate(
     api_key: ApiKey = None,
 ) -> None:
     """Print the k-NN accuracy of each measure at each beta, as CSV, and name the best."""
-    with open_source(source, data, url, api_key) as collection:
+    with open_sources([source], data, url, api_key) as [collection]:
         tests = queries and _read_queries(queries, collection, label)
         if tests and None in tests.labels:
             raise InvalidInput(f"{queries}: the test vector {tests.ids[tests.labels.index(None)]} has no {label!r}")
@@ -118,7 +119,7 @@ def features(
 ) -> None:
     """Print the bits from best to worst at telling two classes apart, as CSV, and choose a set of them."""
     names = parse_names(classes)
-    with open_source(source, data, url, api_key) as collection, progress_bar("Counting") as progress:
+    with open_sources([source], data, url, api_key) as [collection], progress_bar("Counting") as progress:
         found = collection.features(
             label,
             names and [_label(name) for name in names],
@@ -188,7 +189,7 @@ def _read_queries(path: Path, collection: "Collection", label: str) -> _Queries:
             blanks = [None] * len(batch.vectors)
             for vector, id, metadata in zip(batch.vectors, batch.ids or blanks, batch.metadata or blanks, strict=True):
                 queries.vectors.append({"fps": encode_hex(vector.tobytes(), "little")})
-                queries.ids.append(len(queries.ids) if id is None else id)
+                queries.ids.append(reader.row_number(len(queries.ids)) if id is None else id)
                 queries.labels.append((metadata or {}).get(label))
     if reader.computed and not info.fingerprint:
         raise InvalidInput(f"{path} holds molecules, but the rows record no fingerprint: give the queries as vectors")

@@ -1,7 +1,7 @@
 """`bitnear pairs`, `clusters` and `diverse`."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,15 +9,14 @@ import typer
 
 import bitnear
 from bitnear_server.cli import options
-from bitnear_server.cli.files import input_path
 from bitnear_server.cli.options import option, parse_json, parse_numbers
 from bitnear_server.cli.output import print_csv, progress_bar
-from bitnear_server.cli.places import ApiKey, Data, Url, open_database
+from bitnear_server.cli.places import ApiKey, Data, Url
+from bitnear_server.cli.sources import Source, open_sources
 
 if TYPE_CHECKING:
     from bitnear import Collection
 
-Rows = Annotated[str, typer.Argument(metavar="FILE|COLLECTION", help="A file needs no server or data folder.")]
 MaxPairs = Annotated[int | None, option("Refuse a job with more pairs than this.", "MAX_PAIRS")]
 
 _READING = ("format", "id_column", "vector_column", "vector_form", "fingerprint", "skip_invalid")
@@ -25,7 +24,7 @@ _READING = ("format", "id_column", "vector_column", "vector_form", "fingerprint"
 
 def pairs(
     context: typer.Context,
-    rows: Rows,
+    rows: Source,
     max_distance: options.MaxDistance = None,
     min_similarity: options.MinSimilarity = None,
     k: options.K = None,
@@ -60,7 +59,7 @@ def pairs(
 
 def clusters(
     context: typer.Context,
-    rows: Rows,
+    rows: Source,
     method: Annotated[str, option("Compact clusters, or chains of near-duplicates.", metavar="butina|components")],
     max_distance: options.MaxDistance = None,
     min_similarity: options.MinSimilarity = None,
@@ -91,7 +90,7 @@ def clusters(
 
 def diverse(
     context: typer.Context,
-    rows: Rows,
+    rows: Source,
     n: Annotated[int, option("How many picks, those of --first included.", None, "-n", "--n")],
     first: Annotated[list[str] | None, option("A row to begin with; may be repeated.", metavar="ID")] = None,
     seed: Annotated[int, option("Chooses the first pick, if --first does not.")] = 0,
@@ -122,7 +121,6 @@ def diverse(
 def _job(context: typer.Context) -> Iterator[tuple["Collection", dict[str, Any]]]:
     """The collection that a command names, and those of its options that are the job's own."""
     from bitnear.formats import Header, ReadOptions
-    from bitnear_server.cli import libraries
 
     settings = dict(context.params)
     data, url, api_key = map(settings.pop, ("data", "url", "api_key"))
@@ -131,14 +129,6 @@ def _job(context: typer.Context) -> Iterator[tuple["Collection", dict[str, Any]]
     settings["weights"] = parse_numbers("weights", settings["weights"])
     settings |= {name: parse_json(name, settings[name]) for name in settings.keys() & {"filter", "other_filter"}}
     names = {side: name for side in ("rows", "other") if (name := settings.pop(side, None)) is not None}
-    files = {side: Path(name) for side, name in names.items() if not (data or url) and libraries.is_file(name)}
-    with ExitStack() as stack:
-        if len(files) < len(names):
-            db = stack.enter_context(open_database(data and Path(data), url, api_key))
-        for side, name in names.items():
-            settings[side] = (
-                stack.enter_context(libraries.imported(input_path(files[side]), reading, expected))
-                if side in files
-                else db[name]
-            )
+    with open_sources(list(names.values()), data and Path(data), url, api_key, reading, expected) as opened:
+        settings |= zip(names, opened, strict=True)
         yield settings.pop("rows"), settings

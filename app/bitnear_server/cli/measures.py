@@ -13,7 +13,8 @@ from bitnear_server.cli import options
 from bitnear_server.cli.options import option, parse_numbers
 from bitnear_server.cli.output import print_csv, progress_bar, say
 from bitnear_server.cli.places import ApiKey, Data, Url
-from bitnear_server.cli.studying import Betas, Measures, Plot, Seed, Source, draw, given, open_source, parse_names
+from bitnear_server.cli.sources import Source, open_sources
+from bitnear_server.cli.studying import Betas, Measures, Plot, Seed, draw, given, parse_names
 
 if TYPE_CHECKING:
     from bitnear import Properties
@@ -49,7 +50,7 @@ def properties(
     api_key: ApiKey = None,
 ) -> None:
     """Print one measure's properties, with TII for these vectors, as CSV."""
-    with open_source(source, data, url, api_key) as collection:
+    with open_sources([source], data, url, api_key) as [collection]:
         _print_table([collection.properties(measure, beta, parse_numbers("weights", weights))])
 
 
@@ -115,7 +116,7 @@ def _population(
     if source is None:
         yield bitnear
     else:
-        with open_source(source, data, url, api_key) as collection:
+        with open_sources([source], data, url, api_key) as [collection]:
             yield collection
 
 
