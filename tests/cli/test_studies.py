@@ -104,7 +104,7 @@ def test_figures_draws_those_of_the_docs(bitnear):
         ("entropy --bits 8 --plot curves.gif", "--plot must end in"),
         ("evaluate train.csv --label colour", "label is 'colour'"),
         ("evaluate train.csv --label colour -q test.csv", "r70 has no 'colour'"),
-        ("features train.csv --label kind", '"cat"'),
+        ("features train.csv --label kind --classes fox", '"cat"'),
         ("bayes-error 0.5,1.5", "features[0][1]"),
     ],
 )

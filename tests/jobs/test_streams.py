@@ -32,7 +32,12 @@ def http(tmp_path_factory):
             [("=a", 0, "=a"), ("b", 1, "b"), ("c,d", 0, "=a")],
             "id,cluster,centre\n'=a,0,'=a\nb,1,b\n\"c,d\",0,'=a\n",
         ),
-        ("diverse", {"n": 2, "first": ["=a"], "strategy": "scan"}, [("=a", None), ("b", 0.875)], "id,distance\n'=a,\nb,0.875\n"),
+        (
+            "diverse",
+            {"n": 2, "first": ["=a"], "strategy": "scan"},
+            [("=a", None), ("b", 0.875)],
+            "id,distance\n'=a,\nb,0.875\n",
+        ),
     ],
 )
 def test_json_lines_and_csv(http, route, body, lines, text):

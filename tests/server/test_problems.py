@@ -1,7 +1,6 @@
 """Bad requests get a problem document that names the field and the cause, and change nothing."""
 
 import gzip
-
 from contextlib import closing
 from http.client import HTTPConnection
 

@@ -26,7 +26,11 @@ _ROUNDING = 1e-9  # relative; every sum has terms of one sign
 
 
 def bayes_error(
-    features: Iterable[Iterable[float]], prior: float = 0.5, candidates: Iterable[Iterable[float]] = (), *, progress: Progress | None = None
+    features: Iterable[Iterable[float]],
+    prior: float = 0.5,
+    candidates: Iterable[Iterable[float]] = (),
+    *,
+    progress: Progress | None = None,
 ) -> BayesError:
     """The least error that any classifier can have on these features, and what each candidate would add to them.
 

@@ -57,7 +57,9 @@ def listed(first: object) -> list[object]:
     return [] if first is None else list(first)
 
 
-def pick(corpus: Corpus, n: int, first: Sequence[int], seed: int, measure: Measure, strategy: str, progress: Progress | None) -> Picks:
+def pick(
+    corpus: Corpus, n: int, first: Sequence[int], seed: int, measure: Measure, strategy: str, progress: Progress | None
+) -> Picks:
     """As `diverse`, for rows that go by their places in `corpus.keys()`."""
     check_symmetric(measure, "diverse picks")
     n, seed = whole_number("n", n, 1), whole_number("seed", seed, 0, 2**32 - 1)
@@ -95,7 +97,9 @@ class _Pool:
     search finds them, and they get fewer with every pick.
     """
 
-    def __init__(self, corpus: Corpus, measure: Measure, strategy: str, first: Sequence[int], progress: Progress) -> None:
+    def __init__(
+        self, corpus: Corpus, measure: Measure, strategy: str, first: Sequence[int], progress: Progress
+    ) -> None:
         self._corpus, self._keys = corpus, corpus.keys()
         self._search = partial(corpus.search, measure=measure, strategy=strategy, threads=1)
         self._gaps = np.full(len(self._keys), np.inf)
@@ -108,7 +112,9 @@ class _Pool:
         # Given picks leave outliers, and so a wide radius. It is quicker for every row to search among the picks.
         vectors = corpus.vectors(self._keys[first])
         picks = Corpus(corpus.bits, [Part(build_tiles(vectors, corpus.bits, np.arange(len(first))))])
-        for keys, _, distances in Join(corpus, measure, None, 1, picks, strategy, threads=1).blocks(len(corpus), progress):
+        for keys, _, distances in Join(corpus, measure, None, 1, picks, strategy, threads=1).blocks(
+            len(corpus), progress
+        ):
             self._gaps[places(self._keys, keys)] = distances
         self._close(first)
 

@@ -126,7 +126,9 @@ class Grid:
     it is split in two parts whose ratios lie on the grid: the true feature is a merge of those, so it does no better.
     """
 
-    def __init__(self, step: float, features: Sequence[list[Outcome]], *, from_above: bool, progress: Progress | None = None) -> None:
+    def __init__(
+        self, step: float, features: Sequence[list[Outcome]], *, from_above: bool, progress: Progress | None = None
+    ) -> None:
         self._step = step
         self._from_above = from_above
         self.masses = Masses(np.ones(1), np.ones(1))
