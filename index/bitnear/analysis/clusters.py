@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bitnear.analysis.indexes import corpus_of
 from bitnear.arguments import one_of
 from bitnear.errors import InvalidInput
 from bitnear.measures.measure import Measure
@@ -52,7 +53,7 @@ def cluster(
     """
     parsed = Measure.parse(measure, beta, weights)
     radius = parsed.radius(max_distance, min_similarity)
-    return find_clusters(index.corpus, method, parsed, radius, strategy, threads, max_pairs, progress)
+    return find_clusters(corpus_of(index), method, parsed, radius, strategy, threads, max_pairs, progress)
 
 
 def find_clusters(

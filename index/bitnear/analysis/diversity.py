@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bitnear.analysis.indexes import corpus_of
 from bitnear.arguments import whole_number
 from bitnear.errors import InvalidInput
 from bitnear.measures.measure import Measure
@@ -46,8 +47,9 @@ def diverse(
 
     The picks begin with the rows in `first`, which count towards n, or else with one that the seed chooses.
     """
-    rows = [whole_number("each of first", row, 0, len(index) - 1) for row in listed(first)]
-    return pick(index.corpus, n, rows, seed, Measure.parse(measure, beta, weights), strategy, progress)
+    corpus = corpus_of(index)
+    rows = [whole_number("each of first", row, 0, len(corpus) - 1) for row in listed(first)]
+    return pick(corpus, n, rows, seed, Measure.parse(measure, beta, weights), strategy, progress)
 
 
 def listed(first: object) -> list[object]:

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from bitnear.analysis.bayes import bayes_error
 from bitnear.analysis.findings import Bit, Features, Label, Subset
+from bitnear.analysis.indexes import corpus_of
 from bitnear.analysis.labels import Classes, as_json, read_labels
 from bitnear.analysis.patterns import Floats, Grid, Masses, Outcome, Patterns, outcomes
 from bitnear.analysis.samples import chunks, random_source, some
@@ -71,8 +72,9 @@ def features(
     `classes` names two labels, or one to set against all the others: by default the only two, or else the commonest.
     A share `holdout` of each is kept for testing. `smoothing` is added to the count of ones and to that of zeros.
     """
-    known = Classes(read_labels("labels", labels, len(index)))
-    return select(index.corpus, known, classes, n, smoothing, holdout, seed, progress)
+    corpus = corpus_of(index)
+    known = Classes(read_labels("labels", labels, len(corpus)))
+    return select(corpus, known, classes, n, smoothing, holdout, seed, progress)
 
 
 def select(

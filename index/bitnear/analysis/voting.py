@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bitnear.analysis.findings import Ballot, Classification, Evaluation, Label, Score, Vote, Voter
+from bitnear.analysis.indexes import corpus_of
 from bitnear.analysis.labels import Classes, as_json, read_labels
 from bitnear.analysis.samples import random_source, some
 from bitnear.analysis.sweeps import same_order, sweep
@@ -54,9 +55,10 @@ def classify(
     progress: Progress | None = None,
 ) -> Classification:
     """Label each query by a vote of its k nearest rows; `labels` has one label a row."""
-    known = read_labels("labels", labels, len(index))
+    corpus = corpus_of(index)
+    known = read_labels("labels", labels, len(corpus))
     parsed = Measure.parse(measure, beta, weights)
-    found = find_voters(index.corpus, index.pack(queries), parsed, k, MAX_HITS, threads, progress)
+    found = find_voters(corpus, index.pack(queries), parsed, k, MAX_HITS, threads, progress)
     rows = found.rows.tolist()
     return count_votes(found, rows, [known[row] for row in rows])
 
@@ -109,11 +111,11 @@ def evaluate(
     The test is on `queries`, whose true labels are `query_labels`. Without them it is on a seeded `sample` of the rows,
     each left out of its own vote.
     """
-    settings = sweep(measures, betas, weights)
-    classes = Classes(read_labels("labels", labels, len(index)))
+    corpus, settings = corpus_of(index), sweep(measures, betas, weights)
+    classes = Classes(read_labels("labels", labels, len(corpus)))
     packed = None if queries is None else index.pack(queries)
-    trial = plan_trial(index.corpus, classes, packed, query_labels, sample, seed, names=("queries", "query_labels"))
-    return score(index.corpus, classes, trial, settings, k, threads, progress)
+    trial = plan_trial(corpus, classes, packed, query_labels, sample, seed, names=("queries", "query_labels"))
+    return score(corpus, classes, trial, settings, k, threads, progress)
 
 
 def plan_trial(
