@@ -41,7 +41,7 @@ def test_pairs_across_tiles_come_once(threads, monkeypatch, small_tiles):
     monkeypatch.setattr("bitnear.search.pairs._RUN_ROWS", 1500)
     rows = awkward(5000, 40)
     index, distances = Index(rows), naive_jobs.hamming_matrix(rows)
-    assert len(index) > 2 * index.corpus.parts[0].tiles.tile_rows
+    assert len(index) > 2 * index.corpus.parts[0].tiles.shape.tile_lanes * 512
     pairs = index.pairs(1, measure="hamming", threads=threads)
     left, right = np.nonzero(np.triu(distances <= 1, 1))
     np.testing.assert_array_equal(pairs[:3], (left, right, distances[left, right]))

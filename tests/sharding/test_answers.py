@@ -138,7 +138,7 @@ def test_pairs_whose_searches_start_inside_a_segment(twins, databases, monkeypat
     for collection in (sharded, local):
         collection.upsert(rows, range(len(rows)))
     twins.settle()
-    assert sum(len(tiles) > tiles.tile_rows for tiles, _ in sharded.view().corpus().parts) >= 2
+    assert sum(len(tiles) > tiles.shape.tile_lanes * 512 for tiles, _ in sharded.view().corpus().parts) >= 2
     pairs = sorted(sharded.pairs(2))
     assert len(pairs) > 300
     assert pairs == sorted(local.pairs(2))

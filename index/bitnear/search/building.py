@@ -28,7 +28,7 @@ def build_tiles(rows: Packed, bits: int, keys: Rows) -> Tiles:
 
 def _tile_lanes(rows: int) -> int:
     """Memory delivers long columns faster, and wide tiles have narrow lanes; but one tile alone prunes nothing."""
-    return min(1 << max(rows // (6 * LANE_ROWS), 16).bit_length() - 1, 64)
+    return min(1 << max(rows // (3 * LANE_ROWS), 16).bit_length() - 1, 64)
 
 
 def _as_words(rows: Packed) -> Words:

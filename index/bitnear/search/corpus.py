@@ -115,7 +115,7 @@ class Corpus:
     def sweep(
         self, queries: Packed, request: Request, allowance: int, start: tuple[int, int] = (0, 0), stripes: int = 1
     ) -> Swept:
-        """One pass over the tiles from `start`, a (part, tile), onwards, on as many threads as `stripes`."""
+        """One pass over the rows from `start`, a (part, lane), onwards, on as many threads as `stripes`."""
         table, sweep = self.table, compiled_sweep()
         if start != (0, 0):
             table = table[start[0] :].copy()

@@ -12,6 +12,7 @@ from bitnear.errors import InvalidInput, LimitExceeded
 from bitnear.measures.measure import Measure
 from bitnear.packing import Packed
 from bitnear.search.corpus import Corpus
+from bitnear.search.lanes import LANE_ROWS
 from bitnear.search.merging import owners
 from bitnear.search.results import Distances, Pairs, Rows
 from bitnear.work import Progress
@@ -20,6 +21,7 @@ MAX_PAIRS = 100_000_000
 
 _SAMPLE_ROWS = 1024
 _LEAST_SAMPLE = 32
+_TRIANGLE_LANES = 8  # in one step of the triangle, inside which pairs are counted twice
 _RUN_ROWS = 32_768  # queries taken out of the columns at a time
 
 
@@ -35,7 +37,7 @@ class Block(NamedTuple):
 
 
 class Run(NamedTuple):
-    """Rows that are searched for together, in the tiles from `start` onwards."""
+    """Rows that are searched for together, in the lanes from `start` onwards."""
 
     keys: Rows
     vectors: Packed
@@ -92,7 +94,7 @@ class Join:
         self._foresee(whole_number("max_pairs", max_pairs, 0), progress)
 
         def counted(room: int) -> Iterator[Block]:
-            for block in self._walk(_tile_runs(self._corpus) if self.unordered else self._key_runs(), progress):
+            for block in self._walk(_triangle_runs(self._corpus) if self.unordered else self._key_runs(), progress):
                 if (room := room - len(block.left)) < 0:
                     raise _too_many(f"more than {max_pairs:,}", max_pairs)
                 yield block
@@ -102,10 +104,10 @@ class Join:
     def links(self, progress: Progress | None = None) -> Iterator[Block]:
         """Enough of the unordered pairs to connect the rows as all of them would.
 
-        Of a tile's equal rows only the first is searched for. No row is nearer to it than its copies are, so either it
+        Of a run's equal rows only the first is searched for. No row is nearer to it than its copies are, so either it
         finds them all or none of them has any neighbour.
         """
-        return self._walk(map(_without_copies, _tile_runs(self._corpus)), progress)
+        return self._walk(map(_without_copies, _triangle_runs(self._corpus)), progress)
 
     def collect(self, max_pairs: int, progress: Progress | None = None) -> Pairs:
         """All the blocks as one, with unordered pairs by left key and then by right."""
@@ -170,22 +172,22 @@ class Join:
                 progress(0, rows)
 
 
-def _tile_runs(corpus: Corpus) -> Iterator[Run]:
-    """The rows of each tile, each run starting at its own tile: together, the upper triangle."""
+def _triangle_runs(corpus: Corpus) -> Iterator[Run]:
+    """The rows of a few lanes at a time, each run starting at its own first lane: together, the upper triangle."""
+    size = _TRIANGLE_LANES * LANE_ROWS
     for number, part in enumerate(corpus.parts):
-        slots, size = part.slots(), part.tiles.tile_rows
-        for tile, here in enumerate(np.split(slots, slots.searchsorted(np.arange(size, len(part.tiles), size)))):
+        slots = part.slots()
+        for i, here in enumerate(np.split(slots, slots.searchsorted(np.arange(size, len(part.tiles), size)))):
             if len(here):
-                yield Run(part.tiles.keys[here], part.tiles.vectors(here), (number, tile))
+                yield Run(part.tiles.keys[here], part.tiles.vectors(here), (number, i * _TRIANGLE_LANES))
 
 
-def _slots_from(corpus: Corpus, part: int, tile: int) -> int:
-    ahead = corpus.parts[part:]
-    return sum(len(each.tiles) for each in ahead) - (tile * ahead[0].tiles.tile_rows if ahead else 0)
+def _slots_from(corpus: Corpus, part: int, lane: int) -> int:
+    return sum(len(each.tiles) for each in corpus.parts[part:]) - lane * LANE_ROWS
 
 
 def _once(block: Block, inside: NDArray[np.bool_]) -> Block:
-    """Inside the queries' own tile each pair is found from both ends, and each row finds itself."""
+    """Inside the queries' own run each pair is found from both ends, and each row finds itself."""
     left, right, distances = block.where((block.left < block.right) | ~inside)
     return Block(np.minimum(left, right), np.maximum(left, right), distances)
 

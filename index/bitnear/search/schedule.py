@@ -47,8 +47,8 @@ def query_of(job: Job, q: int) -> Query:
 
 
 @step
-def search_segment(job: Job, segment: Segment, mask: int, first_tile: int) -> int:
-    """Offer every query its hits among the tiles from `first_tile` on, and return how many rows the pivots spared."""
+def search_segment(job: Job, segment: Segment, mask: int, first_lane: int) -> int:
+    """Offer every query its hits in the lanes from `first_lane` on, and return how many rows the pivots spared."""
     count, space, spared, allowance = len(job.states), job.space, 0, job.allowance
     for q in range(count):
         allowance -= min(job.states[q].found, job.k)
@@ -60,7 +60,7 @@ def search_segment(job: Job, segment: Segment, mask: int, first_tile: int) -> in
     for turn in range(count + (-(-segment.lanes // window) if count > 1 else 0)):
         leading = turn < count
         if leading:
-            _survey(job, segment, turn, first_tile, lead)
+            _survey(job, segment, turn, first_lane // segment.tile_lanes, lead)
         for i in range(lead if leading else count):
             if leading:
                 q, number, first, lanes = turn, key_of(space.nearest, i), 0, segment.tile_lanes
@@ -74,9 +74,10 @@ def search_segment(job: Job, segment: Segment, mask: int, first_tile: int) -> in
             query, tile = query_of(job, q), open_tile(segment, number)
             if job.stripes > 1:
                 _share_radius(query, job.radii + q)
+            end = min(first + lanes, tile.lanes)
             scope = Scope(segment, mask, space.apart[at], job.prune, small or lanes < segment.tile_lanes)
             allowance += min(query.state.found, job.k)
-            spared += visit(query, scope, tile, first, min(first + lanes, tile.lanes), space.counters)
+            spared += visit(query, scope, tile, max(first, first_lane - tile.first_lane), end, space.counters)
             allowance -= min(query.state.found, job.k)
             if allowance < 0:
                 return CROWDED

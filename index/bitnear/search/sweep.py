@@ -40,7 +40,7 @@ def sweep(
 ) -> Swept:
     """The k first rows within the radius for each query, unless they come to more than `allowance`.
 
-    A row of `parts` holds the address of some `Tiles`, that of their mask or 0, and the first tile to search.
+    A row of `parts` holds the address of some `Tiles`, that of their mask or 0, and the first lane to search.
     `radii`, unless it is 0, is the address of a radius for each query. Threads that share the same queries each take
     one of the `stripes` of the tiles, and pass their radii to each other there.
     """

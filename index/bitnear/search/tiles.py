@@ -60,7 +60,6 @@ class Tiles:
         self.address: int = memory.ctypes.data
         self.shape = Shape(*memory[: 8 * len(Shape._fields)].view(np.int64).tolist())
         self.bits = self.shape.bits
-        self.tile_rows = self.shape.tile_lanes * LANE_ROWS
         self.sections = Sections(
             *(np.ndarray(shape, kind, memory, start) for start, kind, shape in _places(self.shape)[0])
         )
