@@ -3,7 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
@@ -28,13 +28,19 @@ def spread(function: Callable[[Item], Result], items: Iterable[Item], threads: i
     """
     threads = threads or cpu_count()
     if threads == 1:
-        yield from map(function, items)
-        return
-    ahead = threads + (threads >= cpu_count())  # with one call waiting, no thread of the pool stands idle
+        return map(function, items)
+    # With one more call waiting, no thread of the pool stands idle.
+    return map_ahead(_pool(), function, items, threads + (threads >= cpu_count()))
+
+
+def map_ahead(
+    executor: Executor, function: Callable[[Item], Result], items: Iterable[Item], ahead: int
+) -> Iterator[Result]:
+    """Like `executor.map`, with no more than `ahead` calls handed over at a time."""
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:
-            pending.append(_pool().submit(function, item))
+            pending.append(executor.submit(function, item))
             if len(pending) == ahead:
                 yield pending.popleft().result()
         while pending:

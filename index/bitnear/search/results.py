@@ -5,8 +5,6 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bitnear.work import Progress as Progress
-
 Rows = NDArray[np.int64]
 Distances = NDArray[np.float64]
 Strategy = Literal["auto", "pivot", "scan"]

@@ -1,15 +1,14 @@
 """A corpus whose large segments are searched where they are held."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future
 from typing import TYPE_CHECKING
 
 from bitnear.errors import Unavailable
 from bitnear.packing import Packed
 from bitnear.search.corpus import Corpus, Part
 from bitnear.search.merging import merge
-from bitnear.search.pool import Result
+from bitnear.search.pool import Result, map_ahead
 from bitnear.search.sweep import Request, Swept
 from bitnear.search.tiles import Tiles
 from bitnear.sharding.connection import last_line, ray
@@ -79,18 +78,7 @@ class ShardedCorpus(Corpus):
         self, function: Callable[[Packed], Result], blocks: Iterable[Packed], threads: int | None
     ) -> Iterator[Result]:
         """Unless told otherwise, each core has a second block waiting, so that none is idle while replies travel."""
-        ahead = threads or 2 * self.stripes(None) + 1
-        pending: deque[Future[Result]] = deque()
-        try:
-            for block in blocks:
-                pending.append(self._cluster.waiters.submit(function, block))
-                if len(pending) == ahead:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
-        finally:
-            for future in pending:
-                future.cancel()
+        return map_ahead(self._cluster.waiters, function, blocks, threads or 2 * self.stripes(None) + 1)
 
     def _shares(self, numbers: list[int]) -> tuple[list[int], dict[Node, list[int]]]:
         """These parts, in order: those to search here, and each node's."""
