@@ -4,6 +4,8 @@ All of it rests on one fact, true of every measure and β: *mending* a bit in wh
 never moves the row away.
 """
 
+import numpy as np
+
 from bitnear.measures import formulas
 from bitnear.search.jit import step
 from bitnear.search.query import CLEAR, MEMO_SIZE, Query
@@ -59,6 +61,21 @@ def _last_nested(query: Query, end: int) -> int:
         low, high = (middle, high) if _within(query, ones, min(own, ones)) else (low, middle - 1)
         middle = (low + high + 1) >> 1
     return own + sign * low
+
+
+@step
+def reach(query: Query) -> int:
+    """A Hamming distance beyond which no row is a hit. Found once, it stays true as the radius shrinks."""
+    state = query.state
+    if state.radius == np.inf:
+        return query.bits
+    if state.reach < 0:
+        shared = state.reach = 0
+        for ones in range(state.fewest, state.most + 1):
+            shared = _least_shared(query, ones, shared)
+            state.reach = max(state.reach, state.ones + ones - 2 * shared)
+    farthest: int = state.reach
+    return farthest
 
 
 @step

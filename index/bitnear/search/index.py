@@ -64,10 +64,9 @@ class Index:
     ) -> Neighbours:
         """The k nearest rows of each query, or all the rows if there are fewer."""
         corpus, packed = self.corpus, pack_queries(queries, self.bits, self.bit_order)
-        try:
-            order = _order(corpus.bits, corpus.max_ones, k, measure, beta, weights, strategy)
-        except TypeError:  # an argument, such as a list of weights, that no cache can hold
-            order = _order.__wrapped__(corpus.bits, corpus.max_ones, k, measure, beta, weights, strategy)
+        order = _order(
+            corpus.bits, corpus.max_ones, whole_number("k", k, 1), None, None, measure, beta, weights, strategy
+        )
         _, rows, distances, spared = corpus.answer(packed, order.request, threads, None, progress)
         count, slots = len(packed), corpus.slots
         shape = count, k if k < slots else slots
@@ -90,20 +89,13 @@ class Index:
         progress: Progress | None = None,
     ) -> Matches:
         """The rows within an inclusive threshold of each query: all of them, or the k nearest."""
-        parsed = Measure.parse(measure, beta, weights)
-        radius = parsed.radius(max_distance, min_similarity)
-        if radius is None:
+        if max_distance is None and min_similarity is None:
             raise InvalidInput("give max_distance or min_similarity")
-        return self.corpus.search(
-            self.pack(queries),
-            parsed,
-            k=k,
-            radius=radius,
-            strategy=strategy,
-            threads=threads,
-            max_hits=whole_number("max_hits", max_hits, 0),
-            progress=progress,
-        )
+        corpus, packed = self.corpus, pack_queries(queries, self.bits, self.bit_order)
+        order = _order(corpus.bits, corpus.max_ones, k, max_distance, min_similarity, measure, beta, weights, strategy)
+        max_hits = whole_number("max_hits", max_hits, 0)
+        offsets, rows, distances, spared = corpus.answer(packed, order.request, threads, max_hits, progress)
+        return tuple.__new__(Matches, (offsets, rows, distances, order.plan(spared, len(packed) * corpus.slots)))
 
     def pairs(
         self,
@@ -140,12 +132,27 @@ class Index:
         return pair_matrix(pairs, (len(self), len(self if other is None else other)), k is None and other is None)
 
 
+def _order(*options: Any) -> Order:
+    try:
+        return _checked_order(*options)
+    except TypeError:  # an option, such as a list of weights, that no cache can hold
+        return _checked_order.__wrapped__(*options)
+
+
 @lru_cache(maxsize=256, typed=True)
-def _order(
-    bits: int, max_ones: int, k: int, measure: str, beta: float, weights: Sequence[float] | None, strategy: str
+def _checked_order(
+    bits: int,
+    max_ones: int,
+    k: int | None,
+    max_distance: float | None,
+    min_similarity: float | None,
+    measure: str,
+    beta: float,
+    weights: Sequence[float] | None,
+    strategy: str,
 ) -> Order:
-    parsed = Measure.parse(measure, beta, weights)
-    return plan_search(bits, max_ones, parsed, whole_number("k", k, 1), None, strategy)
+    parsed, k = Measure.parse(measure, beta, weights), None if k is None else whole_number("k", k, 1)
+    return plan_search(bits, max_ones, parsed, k, parsed.radius(max_distance, min_similarity), strategy)
 
 
 def warm_up() -> None:

@@ -200,4 +200,6 @@ def _without_copies(run: Run) -> Run:
 
 
 def _too_many(amount: str, max_pairs: int) -> LimitExceeded:
-    return LimitExceeded(f"there are {amount} pairs, but max_pairs is {max_pairs:,}: tighten the threshold or lower k")
+    return LimitExceeded(
+        f"there are {amount} pairs, but max_pairs is {max_pairs:,}: tighten the threshold, lower k or raise it"
+    )

@@ -21,7 +21,8 @@ class Order(NamedTuple):
     whole: Plan  # its plan if pivots spare nothing
 
     def plan(self, spared: int, comparisons: int) -> Plan:
-        return Plan(self.whole.strategy, self.whole.reason, 1 - spared / comparisons) if spared else self.whole
+        whole = self.whole
+        return tuple.__new__(Plan, (whole.strategy, whole.reason, 1 - spared / comparisons)) if spared else whole
 
 
 @lru_cache(maxsize=1024)

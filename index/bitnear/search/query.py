@@ -32,6 +32,7 @@ STATE = np.dtype(
         ("fewest", np.int64),  # rows whose popcounts lie outside fewest..most are beyond `window_radius`
         ("most", np.int64),
         ("window_radius", np.float64),
+        ("reach", np.int64),  # see `budget.reach`
         ("memo_ones", np.int32, MEMO_SIZE),  # a popcount's least S11, and the radius for which that holds
         ("memo_shared", np.int32, MEMO_SIZE),
         ("memo_radius", np.float64, MEMO_SIZE),
@@ -67,7 +68,7 @@ def prepare(query: Query, packed: Pointer, radius: float, may_choose: bool) -> N
             _list_columns(query, side, 8 * length)
     state.hits = state.found = state.room = 0
     state.radius, state.last_key = radius, NO_KEY
-    state.fewest, state.most, state.window_radius = 0, query.bits, np.inf
+    state.fewest, state.most, state.window_radius, state.reach = 0, query.bits, np.inf, -1
     for i in range(MEMO_SIZE):
         state.memo_ones[i] = -1
 

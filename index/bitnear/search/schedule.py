@@ -74,10 +74,12 @@ def search_segment(job: Job, segment: Segment, mask: int, first_lane: int) -> in
             query, tile = query_of(job, q), open_tile(segment, number)
             if job.stripes > 1:
                 _share_radius(query, job.radii + q)
-            end = min(first + lanes, tile.lanes)
+            first, end = max(first, first_lane - tile.first_lane), min(first + lanes, tile.lanes)
+            if first >= end:
+                continue
             scope = Scope(segment, mask, space.apart[at], job.prune, small or lanes < segment.tile_lanes)
             allowance += min(query.state.found, job.k)
-            spared += visit(query, scope, tile, max(first, first_lane - tile.first_lane), end, space.counters)
+            spared += visit(query, scope, tile, first, end, space.counters)
             allowance -= min(query.state.found, job.k)
             if allowance < 0:
                 return CROWDED

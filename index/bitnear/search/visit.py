@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bitnear.search.budget import lane_budget, narrow_window
+from bitnear.search.budget import lane_budget, narrow_window, reach
 from bitnear.search.counting import LEAST_DEPTH, Counters, count_misses, start_lane
 from bitnear.search.harvest import expect_harvest, harvest
 from bitnear.search.hits import settle
@@ -33,6 +33,8 @@ def visit(query: Query, scope: Scope, tile: Tile, first: int, end: int, counters
     """Offer the query every hit in these lanes of the tile, and return how many rows the pivots spared it."""
     segment = scope.segment
     narrow_window(query)
+    if scope.apart and scope.apart > reach(query):
+        return min((tile.first_lane + end) * LANE_ROWS, segment.rows) - (tile.first_lane + first) * LANE_ROWS
     side = _cheaper_side(query, segment.at.typical[tile.number])
     live = promising = spared = widest = 0  # the first two have a bit for each lane
     for lane in range(first, end):
