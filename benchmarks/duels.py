@@ -13,6 +13,7 @@ from benchmarks.harness import Row, faster, in_turns, timed
 from bitnear import Index
 
 _SECONDS = 1.0  # of the peer's time in one round
+_CLOSE = 1.3
 _FINGERPRINTS = ("morgan", "rdkit", "maccs", "varied")
 
 
@@ -63,15 +64,20 @@ def within(data: Data, name: str, threshold: float, *, batch: int = 1, at_least:
 def race(
     job: str, ours: Callable[[Any], Any], rivals: dict[str, peers.Peer], queries: Any, batch: int, at_least: float
 ) -> Row:
-    """Try each peer briefly, then take turns with the fastest."""
+    """Try each peer briefly, take turns with each that is close to the fastest, and report against the best."""
     trial = np.split(queries[-8:], 8) if batch == 1 else [queries[-min(batch, 32) :]] * 2
     pace = {name: _pace(peer, trial) for name, peer in rivals.items()}
-    name = min(pace, key=pace.__getitem__)
-    prepare, search = rivals[name]
-    count = int(np.clip(_SECONDS / (pace[name] * batch), 20 if batch == 1 else 1, 300 if batch == 1 else 5))
-    calls = [(part, prepare(part)) for part in np.split(queries[: count * batch], count)]
-    mine, theirs = in_turns([lambda call: ours(call[0]), lambda call: search(call[1])], calls, _same_distances)
-    return faster(job, mine / batch, name, theirs / batch, at_least)
+    best = min(pace.values())
+    count = int(np.clip(_SECONDS / (best * batch), 20 if batch == 1 else 1, 300 if batch == 1 else 5))
+    parts = np.split(queries[: count * batch], count)
+    timings = {name: _turns(ours, rivals[name], parts) for name in rivals if pace[name] <= _CLOSE * best}
+    name = min(timings, key=lambda name: timings[name][1])
+    return faster(job, timings[name][0] / batch, name, timings[name][1] / batch, at_least)
+
+
+def _turns(ours: Callable[[Any], Any], peer: peers.Peer, parts: list[Any]) -> list[float]:
+    calls = [(part, peer.prepare(part)) for part in parts]
+    return in_turns([lambda call: ours(call[0]), lambda call: peer.search(call[1])], calls, _same_distances)
 
 
 def _pace(peer: peers.Peer, trial: list[Any]) -> float:
