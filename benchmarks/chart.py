@@ -20,8 +20,9 @@ def main() -> None:
 
     figure = Figure(figsize=(10, 0.2 * len(rows) + 1), layout="constrained")
     axes = figure.subplots()
-    bars = axes.barh(jobs, [ratio - 1 for ratio in ratios], left=1, color=colours)
-    axes.bar_label(bars, [f"{ratio:g}×" for ratio in ratios], padding=3, fontsize=7)
+    axes.barh(jobs, [ratio - 1 for ratio in ratios], left=1, color=colours)
+    for job, ratio, target in zip(jobs, ratios, targets, strict=True):
+        axes.text(1.06 * max(ratio, target), job, f"{ratio:g}×", va="center", fontsize=7)
     axes.scatter(targets, jobs, marker="|", color="black", zorder=3)
     axes.set(xscale="log", xlabel="times as fast as the fastest exact peer (a tick is the target; amber misses it)")
     axes.xaxis.set_major_formatter("{x:g}×")
