@@ -1,4 +1,4 @@
-"""Draw docs/figures/speed.svg from the tables of docs/benchmarks.md: `python -m benchmarks.chart`."""
+"""Draw docs/speed.svg from the tables of docs/benchmarks.md: `python -m benchmarks.chart`."""
 
 import re
 from pathlib import Path
@@ -31,7 +31,7 @@ def main() -> None:
     axes.margins(y=0.01)
     axes.spines[["top", "right", "left"]].set_visible(False)
     with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "bitnear"}):
-        figure.savefig(DOCS / "figures" / "speed.svg", metadata={"Date": None})
+        figure.savefig(DOCS / "speed.svg", metadata={"Date": None})
 
 
 if __name__ == "__main__":
