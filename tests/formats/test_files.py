@@ -8,7 +8,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from bitnear import InvalidInput, LimitExceeded
+from bitnear import Database, InvalidInput, LimitExceeded
 from bitnear.formats import WRITE_FORMATS, Batch, Header, ReadOptions, export_format, read_file, write_file
 
 IDS = ["007", "", " a ", "=1+1", "'=1", "'", "-5", "a,b;c", 'q"q', "t\tb", "l\nf", "c\rr", "#x", "é/☃", "id", "\u2028"]
@@ -143,3 +143,20 @@ def test_unknown_options_are_refused(tmp_path):
     for options in (ReadOptions(vector_form="octal"), ReadOptions(fingerprint="ecfp")):
         with pytest.raises(InvalidInput, match="must be one of"), read_file(tmp_path / "a.csv", options):
             pass
+
+
+def test_an_integer_id_of_any_size_stays_as_written(load):
+    assert load("rows.jsonl", f'{{"id": {10**30 + 1}, "vector": "ff00"}}').ids == [str(10**30 + 1)]
+
+
+@pytest.mark.parametrize("value", [10**30 + 1, "NaN", "1e999", '"\\ud800"', "[" * 5000 + "]" * 5000], ids=range(5))
+def test_metadata_that_cannot_be_kept_exactly_is_refused_by_line(tmp_path, value):
+    path = tmp_path / "rows.jsonl"
+    path.write_text(f'{{"vector": "ff00"}}\n{{"vector": "ff01", "metadata": {{"n": {value}}}}}\n')
+    with Database(tmp_path / "data") as db, pytest.raises(InvalidInput, match="line 2"):
+        db.import_file("rows", path)
+
+
+def test_an_id_that_is_no_text_is_refused_by_line(load):
+    with pytest.raises(InvalidInput, match=r"line 2: .* lone surrogate"):
+        load("rows.jsonl", '{"id": "a", "vector": "ff00"}\n{"id": "\\ud800", "vector": "ff01"}\n')

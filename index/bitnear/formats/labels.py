@@ -1,24 +1,34 @@
 """Ids and metadata, from the JSON in which a file holds them."""
 
+import json
+import re
 import reprlib
-from typing import Any
-
-import orjson
+from typing import Any, NoReturn
 
 from bitnear.errors import InvalidInput
 from bitnear.formats.model import Metadata
 
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def _refuse(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is not a number")
+
+
+_DECODER = json.JSONDecoder(parse_constant=_refuse)  # orjson would round integers beyond 64 bits to floats
+
 
 def parse_json(text: str) -> Any:
     try:
-        return orjson.loads(text)
-    except orjson.JSONDecodeError as error:
-        raise InvalidInput(
-            f"{reprlib.repr(text.strip())} is not JSON: {error.msg} at character {error.pos + 1}"
-        ) from None
+        return _DECODER.decode(text)
+    except (ValueError, RecursionError) as error:
+        cause = f"{error.msg} at character {error.pos + 1}" if isinstance(error, json.JSONDecodeError) else error
+        raise InvalidInput(f"{reprlib.repr(text.strip())} is not JSON: {cause}") from None
 
 
 def as_id(value: object) -> str | None:
+    if isinstance(value, str) and _SURROGATE.search(value):
+        raise InvalidInput(f"the id {reprlib.repr(value)} holds a lone surrogate, which is not text")
     if value is None or isinstance(value, str):
         return value
     if type(value) is int:
