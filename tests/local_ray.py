@@ -66,7 +66,7 @@ def local_cluster():
     """Its processes are ended by their ids."""
     if not is_isolated():
         raise RuntimeError(REFUSAL)
-    import bitnear.sharding.connection  # noqa: I001 (before Ray, as in the service)
+    import bitnear.sharding.joining  # noqa: I001 (before Ray, as in the service)
     from ray.cluster_utils import Cluster
 
     with HTTPServer(("127.0.0.1", 18099), _StandIn) as stand_in:
@@ -75,14 +75,14 @@ def local_cluster():
         try:
             yield LocalCluster(cluster)
         finally:
-            bitnear.sharding.connection.ray.shutdown()
+            bitnear.sharding.joining.ray.shutdown()
             cluster.shutdown()
             stand_in.shutdown()
 
 
 def settle(db, nodes, seconds=120):
     """Wait until so many nodes serve, and hold just what they are meant to. Gives the bytes on each."""
-    cluster, deadline = db._workers, time.monotonic() + seconds
+    cluster, deadline = db._searchers, time.monotonic() + seconds
     while True:
         holdings, serving = cluster.holdings(), list(cluster.nodes.values())
         meant = {node: [holding for holding in holdings if holding.target is node] for node in serving}

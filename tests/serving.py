@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import socket
 import subprocess
 import sys
 import threading
@@ -14,8 +15,8 @@ from tempfile import TemporaryFile
 import httpx
 import numpy as np
 
+from bitnear_server.configuration import Configuration
 from bitnear_server.server import Server
-from bitnear_server.settings import Settings
 
 PATIENCE = 300  # seconds: a first start compiles the kernels
 
@@ -32,7 +33,7 @@ def running(data, **settings):
     The keywords are settings, such as `demo=True` or `limits=Limits(max_k=5)`.
     """
     ready = Future()
-    server = Server(Settings(data=data, host="127.0.0.1", port=0, **settings), ready.set_result)
+    server = Server(Configuration(data=data, host="127.0.0.1", port=0, **settings), ready.set_result)
     with ThreadPoolExecutor(1) as thread:
         serving = thread.submit(server.run)
         try:
@@ -101,6 +102,15 @@ class ServerProcess:
         """Its standard error so far."""
         self._log.seek(0)
         return self._log.read()
+
+
+@contextmanager
+def hanging_up(http, request_line, body=b"", length=None):
+    """Send a request, and close the connection at the end of the block without reading the reply."""
+    with socket.create_connection((http.base_url.host, http.base_url.port)) as connection:
+        head = f"{request_line} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length or len(body)}\r\n\r\n"
+        connection.sendall(head.encode() + body)
+        yield
 
 
 def ok(response):

@@ -2,8 +2,11 @@
 
 import ast
 import pkgutil
+import re
 import subprocess
 import sys
+from collections import Counter
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -11,13 +14,17 @@ import pytest
 import bitnear
 
 ROOT = Path(__file__).parents[1]
+SOURCES = [*ROOT.glob("index/**/*.py"), *ROOT.glob("app/**/*.py")]
 BELOW = {
     "measures": set(),
     "formats": set(),
-    "search": {"measures"},
-    "analysis": {"search", "measures"},
-    "sharding": {"search", "measures"},
-    "store": {"sharding", "analysis", "search", "measures", "formats"},
+    "kernel": {"measures"},
+    "search": {"kernel", "measures"},
+    "jobs": {"search", "kernel", "measures"},
+    "studies": {"search", "kernel", "measures"},
+    "sharding": {"search", "kernel"},
+    "store": {"search", "kernel", "measures", "formats"},
+    "database": {"store", "sharding", "jobs", "studies", "search", "measures", "formats"},
 }
 
 
@@ -40,7 +47,23 @@ def test_the_engine_knows_nothing_of_the_web():
 
 
 def test_the_app_uses_only_the_public_api():
-    assert {name for name in imported_by(ROOT / "app") if name.startswith("bitnear.")} <= {"bitnear.formats"}
+    shared = {f"bitnear.{name}" for name in ("arguments", "formats", "options", "results", "work")}
+    assert {name for name in imported_by(ROOT / "app") if name.startswith("bitnear.")} <= shared
+
+
+def test_no_imports_run_in_a_circle():
+    modules = {".".join(path.relative_to(ROOT).with_suffix("").parts[1:]): imported_by(path) for path in SOURCES}
+    TopologicalSorter(modules).prepare()
+    assert "bitnear.kernel.tiles" in modules["bitnear.search.corpus"]
+
+
+def test_no_two_files_or_types_share_a_name():
+    files = [path.name for path in SOURCES if not path.name.startswith("__")]
+    nodes = [node for path in SOURCES for node in ast.parse(path.read_text()).body]
+    types = [node.name for node in nodes if isinstance(node, ast.ClassDef)]
+    types += [ast.unparse(node.targets[0]) for node in nodes if isinstance(node, ast.Assign)]
+    types = [name for name in types if re.match("[A-Z][a-z]", name)]
+    assert [name for name, uses in Counter(files + types).items() if uses > 1] == []
 
 
 @pytest.mark.parametrize("twin", sorted(ROOT.glob("tests/naive*.py")), ids=lambda path: path.name)
@@ -61,7 +84,7 @@ def test_kernels_compile_where_no_cache_folder_is_writable():
     script = """
 from numba.core import caching
 caching.CacheImpl._locator_classes.clear()
-from bitnear.search.grouping import _distances_to
+from bitnear.kernel.grouping import _distances_to
 import numpy as np
 print(_distances_to(np.array([[7]]), np.array([0]), np.array([1])))
 """

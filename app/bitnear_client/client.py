@@ -1,18 +1,41 @@
-"""A server's collections."""
+"""A server: its collections, and the studies that need none, under the names that they have in `bitnear`."""
 
-from collections.abc import Iterator
-from typing import Any, Self
+from collections.abc import Iterable
+from typing import Unpack
 
-from bitnear import Imported, Info, InvalidInput, NotFound, Progress
+from bitnear import (
+    AnyDatabase,
+    BayesError,
+    Curves,
+    Entropy,
+    Imported,
+    Info,
+    InvalidInput,
+    Measure,
+    NotFound,
+    Progress,
+    Properties,
+)
 from bitnear.formats import format_of
-from bitnear_client.base import collection_path
-from bitnear_client.collection import RemoteCollection
-from bitnear_client.connection import Connection, PathLike
-from bitnear_client.encoding import build, given
-from bitnear_client.theory import Theory
+from bitnear.options import (
+    Beta,
+    CurveOptions,
+    EntropyOptions,
+    ImportOptions,
+    MeasureName,
+    PackedOrder,
+    TiiOptions,
+    Weights,
+    checked,
+    given,
+)
+from bitnear.work import FilePath
+from bitnear_client.connection import Connection
+from bitnear_client.encoding import build, collection_path, sent
+from bitnear_client.remote_collection import RemoteCollection
 
 
-class Client(Theory):
+class Client(AnyDatabase):
     """The methods of `bitnear.Database`, on the server at `url`. Any number of threads may share one.
 
     `timeout` is the most seconds to wait for the server's next bytes; by default, as long as its work takes.
@@ -24,21 +47,12 @@ class Client(Theory):
     def __repr__(self) -> str:
         return f"<bitnear_client.Client of {self._connection.url}>"
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
     def __contains__(self, name: str) -> bool:
         try:
             self[name]
         except NotFound:
             return False
         return True
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.names())
 
     def __getitem__(self, name: str) -> RemoteCollection:
         """This asks the server whether the collection exists, so keep the answer for many calls."""
@@ -56,9 +70,8 @@ class Client(Theory):
         return build(list[Info], self._connection.call("GET", "/collections")["collections"])
 
     def create(
-        self, name: str, bits: int, measure: str = "jaccard", beta: float = 1.0, bit_order: str | None = None
+        self, name: str, bits: int, measure: MeasureName = None, beta: Beta = None, bit_order: PackedOrder = None
     ) -> RemoteCollection:
-        """A new collection, or the existing one if its settings are these."""
         settings = given(bits=bits, measure=measure, beta=beta, bit_order=bit_order)
         self._connection.call("PUT", collection_path(name), settings)
         return RemoteCollection(self._connection, name)
@@ -66,17 +79,46 @@ class Client(Theory):
     def drop(self, name: str) -> None:
         self._connection.call("DELETE", collection_path(name))
 
-    def import_file(self, name: str, path: PathLike, *, progress: Progress | None = None, **options: Any) -> Imported:
-        """Add all of a local file's rows, or none. The options are the library's; `progress` counts the bytes sent."""
-        query = given(format=format_of(path)) | given(**options)
+    def import_file(
+        self, name: str, path: FilePath, *, progress: Progress | None = None, **options: Unpack[ImportOptions]
+    ) -> Imported:
+        """The file is a local one, and `progress` counts the bytes sent."""
+        query = given(format=format_of(path)) | given(checked(options, ImportOptions))
         return build(
             Imported, self._connection.upload("POST", f"{collection_path(name)}/import", path, query, progress)
         )
 
-    def restore(self, name: str, path: PathLike, progress: Progress | None = None) -> RemoteCollection:
-        """Make or replace a collection from a local snapshot."""
+    def restore(self, name: str, path: FilePath, progress: Progress | None = None) -> RemoteCollection:
         self._connection.upload("PUT", f"{collection_path(name)}/snapshot", path, {}, progress)
         return RemoteCollection(self._connection, name)
 
     def close(self) -> None:
         self._connection.close()
+
+    def measures(self, beta: Beta = None) -> list[Properties]:
+        """The property table."""
+        return build(list[Properties], self._connection.get("/measures", beta=beta)["measures"])
+
+    def properties(
+        self, measure: str = "jaccard", beta: Beta = None, weights: Weights = None, **options: Unpack[TiiOptions]
+    ) -> Properties:
+        path, limits = f"{_measure_path(measure)}/properties", sent(options, TiiOptions)
+        return build(Properties, self._connection.get(path, beta=beta, weights=weights, **limits))
+
+    def entropy(self, *, bits: int, **options: Unpack[EntropyOptions]) -> Entropy:
+        fields = given(sent(options, EntropyOptions))
+        path = f"{_measure_path(fields.pop('measure', 'jaccard'))}/entropy"
+        return build(Entropy, self._connection.get(path, bits=bits, **fields))
+
+    def entropy_curves(self, *, bits: int, **options: Unpack[CurveOptions]) -> Curves:
+        return build(Curves, self._connection.get("/entropy", bits=bits, **sent(options, CurveOptions)))
+
+    def bayes_error(
+        self, features: Iterable[Iterable[float]], prior: float = 0.5, candidates: Iterable[Iterable[float]] = ()
+    ) -> BayesError:
+        body = given(features=features, prior=prior, candidates=candidates)
+        return build(BayesError, self._connection.call("POST", "/bayes-error", body))
+
+
+def _measure_path(measure: str) -> str:
+    return f"/measures/{Measure.parse(measure).name}"

@@ -22,9 +22,8 @@ from bitnear import (
     StorageFull,
     Unavailable,
 )
-from bitnear_client.encoding import to_json
-
-PathLike = str | os.PathLike[str]
+from bitnear.work import FilePath
+from bitnear_client.encoding import to_json, to_query
 
 _ERRORS: dict[str, type[BitnearError]] = {
     kind.code: kind
@@ -61,6 +60,9 @@ class Connection:
         """Send JSON, and give the JSON of the reply."""
         return self.send(method, path, None if body is None else to_json(body), "application/json", query)
 
+    def get(self, path: str, **arguments: Any) -> Any:
+        return self.call("GET", path, query=to_query(arguments))
+
     def send(
         self,
         method: str,
@@ -77,7 +79,7 @@ class Connection:
             raise BitnearError(f"{self.url} did not answer in JSON: is it a bitnear server?") from None
 
     def upload(
-        self, method: str, path: str, file: PathLike, query: Mapping[str, Any], progress: Progress | None
+        self, method: str, path: str, file: FilePath, query: Mapping[str, Any], progress: Progress | None
     ) -> Any:
         """Send a file as the body, in pieces; `progress` counts its bytes."""
         with Path(file).open("rb") as source:
@@ -98,6 +100,19 @@ class Connection:
         content = None if body is None else to_json(body)
         with self._exchange(method, path, content, "application/json", query) as response:
             yield from response.iter_bytes()
+
+    def lines(self, path: str, body: object) -> Iterator[dict[str, Any]]:
+        """The JSON Lines of a job. One that breaks off raises an error, however many lines it has given."""
+        rest = b""
+        for piece in self.stream("POST", path, body):
+            *whole, rest = (rest + piece).split(b"\n")
+            for line in map(orjson.loads, whole):
+                if "error" in line:
+                    kind = LimitExceeded if line["error"]["code"] == LimitExceeded.code else Unavailable
+                    raise kind(line["error"]["detail"])
+                yield line
+        if rest:
+            raise Unavailable(f"no whole answer came from {self.url}: it ends within a line")
 
     @contextmanager
     def _exchange(

@@ -5,10 +5,11 @@ import io
 import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import is_dataclass
+from fractions import Fraction
 from functools import cache
 from itertools import repeat
 from operator import itemgetter
-from types import NoneType, UnionType
+from types import UnionType
 from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
 from urllib.parse import quote
 
@@ -16,16 +17,35 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitnear import Hit, InvalidInput
+from bitnear.options import WorkOptions, checked, given
 
-Result = TypeVar("Result")
-
-
-def given(**fields: Any) -> dict[str, Any]:
-    """The fields that are not None: the defaults are the server's."""
-    return {name: value for name, value in fields.items() if value is not None}
+T = TypeVar("T")
 
 
-def segment(text: str) -> str:
+def sent(options: Mapping[str, Any], group: Any) -> dict[str, Any]:
+    """The options that a server takes: it chooses its own threads, and reports no progress."""
+    return {name: value for name, value in checked(options, group).items() if name not in WorkOptions.__optional_keys__}
+
+
+def to_query(arguments: Mapping[str, Any]) -> dict[str, str]:
+    """Arguments as query parameters, lists with commas."""
+
+    def text(value: Any) -> str:
+        if isinstance(value, Iterable) and not isinstance(value, str):
+            return ",".join(map(text, value))
+        return str(float(value) if isinstance(value, Fraction) else value)
+
+    return {name: text(value) for name, value in given(arguments).items()}
+
+
+def collection_path(name: str) -> str:
+    """A slash would lead to another route, since servers decode a path before they route it."""
+    if not isinstance(name, str) or not name or "/" in name:
+        raise InvalidInput(f"a collection's name must be some text without a slash, not {name!r}")
+    return f"/collections/{path_step(name)}"
+
+
+def path_step(text: str) -> str:
     """Text as one step of a path. Dots are encoded too, or ".." would be a step back."""
     try:
         return quote(text, safe="").replace(".", "%2E")
@@ -62,9 +82,10 @@ def vector_form(vector: Any) -> Any:
     return {"int8": values} if vector.dtype == np.int8 else values
 
 
-def build(kind: type[Result], value: Any) -> Result:
+def build(kind: type[T], value: Any) -> T:
     """A reply's JSON as a result type, whose fields are its keys. Keys that the type lacks are ignored."""
-    result: Result = (_builder(kind) or _same)(value)  # type: ignore[arg-type]
+    builder = _builder(kind)  # type: ignore[arg-type]
+    result: T = builder(value) if builder else value
     return result
 
 
@@ -73,30 +94,18 @@ def _builder(kind: Any) -> Callable[[Any], Any] | None:
     """None where the JSON value is right as it is."""
     origin, arguments = get_origin(kind), get_args(kind)
     if origin in (Union, UnionType):
-        inner = next(filter(None, (_builder(choice) for choice in arguments if choice is not NoneType)), None)
+        inner = next(filter(None, map(_builder, arguments)), None)
         return inner and (lambda value: None if value is None else inner(value))
-    if origin is np.ndarray:
-        return np.array
     if origin is list:
         if arguments[0] is Hit:  # they come by the ten thousand
             return lambda values: list(map(tuple.__new__, repeat(Hit), map(itemgetter(*Hit._fields), values)))
         item = _builder(arguments[0])
         return item and (lambda values: [item(value) for value in values])
-    if origin is dict:
-        entry = _builder(arguments[1])
-        return entry and (lambda values: {key: entry(value) for key, value in values.items()})
-    if origin is tuple:
-        member = _builder(arguments[0]) or _same
-        return lambda values: tuple(map(member, values))
     if is_dataclass(kind) or hasattr(kind, "_fields"):
         fields = [(name, _builder(hint)) for name, hint in get_type_hints(kind).items()]
         make: Any = kind
         return lambda value: make(*[field(value[name]) if field else value[name] for name, field in fields])
     return None
-
-
-def _same(value: Any) -> Any:
-    return value
 
 
 def _plain(value: Any) -> Any:

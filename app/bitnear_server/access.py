@@ -9,8 +9,8 @@ from hmac import compare_digest
 from starlette.types import Scope
 
 from bitnear import InvalidInput
+from bitnear_server.configuration import Configuration
 from bitnear_server.problems import Forbidden, Unauthorized
-from bitnear_server.settings import Settings
 
 KEY_FILE = ".api-key"
 PUBLIC = re.compile(r"/(|healthz|readyz|docs|openapi\.json|(docs|console)/.*)")
@@ -22,7 +22,7 @@ _HOST_HEADER = re.compile(r"(?:\[(.+)\]|([^:]+))(?::\d+)?")
 class Gate:
     """Admits requests. There is always a key, unless the service is on loopback and no key of any kind was given."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Configuration) -> None:
         key = settings.api_key
         self.key_file = None
         if key is None and (settings.read_key or not _is_loopback(settings.host)):

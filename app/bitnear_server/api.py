@@ -13,6 +13,7 @@ from starlette.routing import Route
 
 from bitnear_server import problems
 from bitnear_server.access import PUBLIC
+from bitnear_server.replies import documented_schemas
 from bitnear_server.routes import ROUTERS
 
 _PUBLIC_FAILURES = (403, 422, 503)
@@ -58,9 +59,7 @@ def _completed(generate: Callable[[], dict[str, Any]]) -> Callable[[], dict[str,
     @cache
     def document() -> dict[str, Any]:
         openapi = generate()
-        schemas = openapi["components"]["schemas"]
-        del schemas["HTTPValidationError"], schemas["ValidationError"]
-        schemas["Problem"] = problems.Problem.model_json_schema()
+        openapi["components"]["schemas"] = documented_schemas() | {"Problem": problems.Problem.model_json_schema()}
         openapi["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
         content = {problems.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
         for path, operations in openapi["paths"].items():

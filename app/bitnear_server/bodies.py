@@ -1,28 +1,38 @@
 """Request bodies: read within their limits, and parsed."""
 
-import io
-import json
-import math
+import asyncio
 from collections.abc import Awaitable, Callable
-from tokenize import TokenError
-from typing import Any, NoReturn
+from typing import Any, TypeVar
 
-import numpy as np
-from pydantic_core import from_json
+from pydantic import BaseModel
 from starlette.requests import ClientDisconnect, Request
 
-from bitnear import InvalidInput
+from bitnear import InvalidInput, formats
+from bitnear.arguments import parse_json
 from bitnear_server.problems import Malformed, TooLarge
 
 NPY = "application/x-npy"
-LARGE = 2**20
-"""From this many bytes on, a body is parsed and checked on a thread, while searches go on."""
+_LARGE = 2**20  # from this many bytes on, a body is parsed and checked on a thread, while searches go on
+
+Model = TypeVar("Model", bound=BaseModel)
 
 
-async def read(request: Request) -> bytes:
+async def read(request: Request, model: type[Model]) -> Model:
     chunks: list[bytes] = []
     await receive(request, "max_body_bytes", chunks.append)
-    return b"".join(chunks)
+    body = b"".join(chunks)
+    chunks.clear()
+
+    def parse() -> Model:
+        if is_npy(request, model):
+            return model.model_validate(_npy_fields(body, request.query_params.get("options", "")))
+        return model.model_validate(json_value("the body", body))
+
+    return parse() if len(body) < _LARGE else await asyncio.to_thread(parse)
+
+
+def is_npy(request: Request, model: type[BaseModel]) -> bool:
+    return "vectors" in model.__pydantic_fields__ and request.headers.get("content-type", "").lower().startswith(NPY)
 
 
 async def receive(request: Request, limit: str, take: Callable[[bytes], Awaitable[object] | None]) -> None:
@@ -42,41 +52,23 @@ async def receive(request: Request, limit: str, take: Callable[[bytes], Awaitabl
     raise TooLarge(f"the body is larger than {limit}, which is {most:,}")
 
 
-def parse_json(text: bytes | str, name: str = "the body") -> Any:
-    """Integers of any size stay exact, and nothing at all is an empty object."""
+def json_value(name: str, text: bytes | str) -> Any:
+    """Nothing at all is an empty object."""
     try:
-        if len(text) < LARGE:
-            return from_json(text or b"{}", allow_inf_nan=False)
-        return json.loads(text, object_hook=giving_way, parse_constant=_refuse)
-    except (ValueError, RecursionError) as error:
-        raise Malformed(f"{name} is not valid JSON: {error}") from None
+        return parse_json(name, text or "{}")
+    except InvalidInput as error:
+        raise Malformed(error) from None
 
 
-def giving_way(value: Any) -> Any:
-    """A parser or validator holds the GIL from start to end, unless it calls some Python code, such as this."""
-    return value
-
-
-def _refuse(constant: str) -> NoReturn:
-    raise ValueError(f"{constant} is no number")
-
-
-def parse_npy(body: bytes, options: str) -> dict[str, Any]:
-    """The fields of a binary body: its array is `vectors`, and the rest is JSON, after the array or in `options`."""
-    stream = io.BytesIO(body)
+def _npy_fields(body: bytes, options: str) -> dict[str, Any]:
+    """The array is `vectors`, and the other fields are JSON, after the array or in `options`."""
     try:
-        first_version = np.lib.format.read_magic(stream) == (1, 0)
-        read_header = np.lib.format.read_array_header_1_0 if first_version else np.lib.format.read_array_header_2_0
-        shape, by_column, dtype = read_header(stream)
-        if min(shape, default=0) < 0:
-            raise ValueError(f"its shape is {shape}")
-        # Unlike np.load, this believes no size that the body does not bear out. It cannot unpickle.
-        flat = np.frombuffer(body, dtype, math.prod(shape), stream.tell())
-        fields = {"vectors": flat.reshape(shape, order="F" if by_column else "C")}
-    except (ValueError, TypeError, OverflowError, TokenError) as error:
-        raise Malformed(f"the body is not a .npy array of numbers: {error}") from None
-    for name, text in ("the rest of the body", body[stream.tell() + flat.nbytes :]), ("options", options):
-        if not isinstance(more := parse_json(text, name), dict):
+        vectors, rest = formats.read_array(body)
+    except InvalidInput as error:
+        raise Malformed(error) from None
+    fields = {"vectors": vectors}
+    for name, text in ("the rest of the body", rest), ("options", options):
+        if not isinstance(more := json_value(name, text), dict):
             raise InvalidInput(f"{name} must be a JSON object")
         if twice := fields.keys() & more.keys():
             raise InvalidInput(f"{min(twice)} is given twice")

@@ -17,9 +17,9 @@ from starlette.types import Message, Receive, Scope, Send
 from bitnear import BitnearError, Database, StorageFull, Unavailable
 from bitnear_server import bodies
 from bitnear_server.problems import Forbidden, Internal
+from bitnear_server.queues import Queue
 from bitnear_server.replies import reply
 from bitnear_server.service import Service
-from bitnear_server.workers import Lane
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -37,7 +37,7 @@ class Call:
         self.request = request
         self.service: Service = request.scope["service"]
         self.db: Database = self.service.db
-        self._abandoned = self._used_a_lane = False
+        self._abandoned = self._queued = False
 
     def progress(self, done: int = 0, total: int = 0) -> None:
         if self._abandoned:
@@ -47,23 +47,23 @@ class Call:
 
     async def quick(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Run work that is sure to take no more than a millisecond or two."""
-        return await self.service.lanes.quick.run(partial(work, *args, **kwargs))
+        return await self.service.queues.quick.run(partial(work, *args, **kwargs))
 
     async def read(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Run work as long as one search may be."""
-        return await self._run(self.service.lanes.read, partial(work, *args, **kwargs))
+        return await self._run(self.service.queues.read, partial(work, *args, **kwargs))
 
     async def batch(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Run work as long as the request has vectors."""
-        return await self._run(self.service.lanes.batch, partial(work, *args, **kwargs))
+        return await self._run(self.service.queues.batch, partial(work, *args, **kwargs))
 
     async def job(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Run work of any length."""
-        return await self._run(self.service.lanes.job, partial(work, *args, **kwargs))
+        return await self._run(self.service.queues.job, partial(work, *args, **kwargs))
 
     async def reply(self, result: object) -> Response:
         """The result as JSON. One that took a thread to make may be long, and takes one to encode."""
-        return await asyncio.to_thread(reply, result) if self._used_a_lane else reply(result)
+        return await asyncio.to_thread(reply, result) if self._queued else reply(result)
 
     def stream(
         self, pieces: Pieces, media_type: str, filename: str | None = None, last_line: LastLine | None = None
@@ -77,16 +77,16 @@ class Call:
         headers = {"Content-Disposition": f'attachment; filename="{filename}"'} if filename else {}
         return _Stream(self, pieces, media_type, headers, last_line)
 
-    async def _run(self, lane: Lane, work: Callable[[], T]) -> T:
+    async def _run(self, queue: Queue, work: Callable[[], T]) -> T:
         def begin() -> T:
             self.progress()  # the client may have left while this was queued
             return work()
 
-        self._used_a_lane = True
-        with lane.place():
+        self._queued = True
+        with queue.admit():
             watch = asyncio.create_task(self._watch())
             try:
-                return await asyncio.get_running_loop().run_in_executor(lane.threads, begin)
+                return await asyncio.get_running_loop().run_in_executor(queue.threads, begin)
             finally:
                 watch.cancel()
 
@@ -105,7 +105,7 @@ class WritingCall(Call):
         super().__init__(request)
 
     async def write(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return await self._run(self.service.lanes.write, partial(work, *args, **kwargs))
+        return await self._run(self.service.queues.write, partial(work, *args, **kwargs))
 
     @asynccontextmanager
     async def upload(self) -> AsyncIterator[Path]:
@@ -113,7 +113,7 @@ class WritingCall(Call):
         with TemporaryDirectory(dir=self.service.settings.scratch) as folder:
             path = Path(folder, "upload")
             try:
-                with self.service.lanes.write.place(), path.open("wb") as file:
+                with self.service.queues.write.admit(), path.open("wb") as file:
                     await bodies.receive(
                         self.request, "max_upload_bytes", lambda chunk: asyncio.to_thread(file.write, chunk)
                     )

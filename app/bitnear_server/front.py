@@ -1,6 +1,5 @@
 """What every request meets first: it admits each request, turns its failure into a problem document, and counts it."""
 
-import asyncio
 import re
 from time import perf_counter
 
@@ -12,7 +11,7 @@ from bitnear_server.access import PUBLIC
 from bitnear_server.calls import Call
 from bitnear_server.logs import log
 from bitnear_server.problems import problem
-from bitnear_server.routes.search import Search, search
+from bitnear_server.routes.search_routes import Search, search
 from bitnear_server.service import Service
 
 _SEARCH_PATH = re.compile(r"/collections/([^/]+)/search")
@@ -50,8 +49,7 @@ class Front:
         if scope["method"] == "POST" and not scope["query_string"] and (match := _SEARCH_PATH.fullmatch(path)):
             # FastAPI's routing and dependency solving take as long as a search, so this route is called directly.
             scope["endpoint"], request = search, Request(scope, receive)
-            text = await bodies.read(request)
-            body = _parse_search(text) if len(text) < bodies.LARGE else await asyncio.to_thread(_parse_search, text)
+            body = await bodies.read(request, Search)
             call = Call(request)
             response = await call.reply(await search(call, match[1], body))
             await response(scope, receive, send)
@@ -64,7 +62,3 @@ class Front:
         if self._service.settings.access_log:
             fields = {"method": scope["method"], "path": scope["path"], "status": status, "seconds": round(seconds, 6)}
             log.info("request", extra={"fields": fields | {"client": scope["client"][0]}})
-
-
-def _parse_search(text: bytes) -> Search:
-    return Search.model_validate(bodies.parse_json(text))

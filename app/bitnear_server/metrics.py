@@ -8,7 +8,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from bitnear import Database, Plan
-from bitnear_server.workers import Lanes
+from bitnear_server.queues import Queues
 
 MOST_COLLECTIONS = 100  # with a label of their own; the smaller ones are summed
 _OTHERS = "(others)"  # no collection can have this name
@@ -37,20 +37,20 @@ class Metrics:
     def count_search(self, plan: Plan) -> None:
         self._scanned(plan.strategy).observe(plan.scanned)
 
-    def report(self, db: Database, lanes: Lanes) -> bytes:
-        return generate_latest(self._counted) + generate_latest(_Levels(db, lanes))
+    def report(self, db: Database, queues: Queues) -> bytes:
+        return generate_latest(self._counted) + generate_latest(_Levels(db, queues))
 
 
 class _Levels(Collector):
     """What is read off the service at the time of a scrape."""
 
-    def __init__(self, db: Database, lanes: Lanes) -> None:
-        self._db, self._lanes = db, lanes
+    def __init__(self, db: Database, queues: Queues) -> None:
+        self._db, self._queues = db, queues
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         queued = GaugeMetricFamily("bitnear_queued_requests", "Requests that run or wait.", labels=["lane"])
-        for lane in self._lanes:
-            queued.add_metric([lane.name], lane.taken)
+        for queue in self._queues:
+            queued.add_metric([queue.name], queue.taken)
         yield queued
 
         collections = sorted(self._db.collections(), key=lambda info: -info.count)

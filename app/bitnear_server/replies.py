@@ -1,17 +1,17 @@
 """The engine's results as JSON replies and as OpenAPI schemas. In both, a named tuple is an object."""
 
-import operator
-from dataclasses import is_dataclass
-from functools import cache, reduce
-from types import UnionType
-from typing import Any, Union, get_args, get_origin, get_type_hints
+import inspect
+from typing import Any
 
-import numpy as np
 import orjson
-from pydantic import BaseModel, create_model
+from pydantic import TypeAdapter
+from pydantic.json_schema import GenerateJsonSchema
 from starlette.responses import Response
 
 from bitnear import Hit
+
+_REFERENCE = "#/components/schemas/{model}"
+_DOCUMENTED: dict[type, None] = {}
 
 
 def reply(result: object) -> Response:
@@ -25,20 +25,24 @@ def _plain(value: Any) -> object:
     return dict(zip(value._fields, value, strict=False)) if hasattr(value, "_fields") else value.tolist()
 
 
-def documented(kind: Any) -> Any:
-    """A type that pydantic describes as `reply` writes `kind`."""
-    origin, arguments = get_origin(kind), get_args(kind)
-    if origin in (Union, UnionType):
-        return reduce(operator.or_, map(documented, arguments))
-    if origin is np.ndarray:
-        return list[Any]
-    if origin in (list, tuple, dict):
-        return origin[tuple(map(documented, arguments))]
-    return _model(kind) if is_dataclass(kind) or hasattr(kind, "_fields") else kind
+def documented(kind: type) -> dict[str, Any]:
+    """The content of a body or a reply of this type, for the OpenAPI document."""
+    _DOCUMENTED[kind] = None
+    return {"application/json": {"schema": {"$ref": _REFERENCE.format(model=kind.__name__)}}}
 
 
-@cache
-def _model(kind: type) -> type[BaseModel]:
-    fields: dict[str, Any] = {name: (documented(hint), ...) for name, hint in get_type_hints(kind).items()}
-    generated = (kind.__doc__ or "").startswith(f"{kind.__name__}(")
-    return create_model(kind.__name__, __doc__=None if generated else kind.__doc__, **fields)
+def documented_schemas() -> dict[str, Any]:
+    """The schemas of all those types, and of their parts."""
+    kinds: Any = [(kind, "validation", TypeAdapter(kind)) for kind in _DOCUMENTED]
+    _, schemas = TypeAdapter.json_schemas(kinds, ref_template=_REFERENCE, schema_generator=_AsReplied)
+    return dict(schemas["$defs"])
+
+
+class _AsReplied(GenerateJsonSchema):
+    def named_tuple_schema(self, schema: Any) -> dict[str, Any]:
+        kind, fields = (
+            schema["cls"],
+            {field["name"]: self.generate_inner(field["schema"]) for field in schema["fields"]},
+        )
+        said = {} if kind.__doc__.startswith(f"{kind.__name__}(") else {"description": inspect.getdoc(kind)}
+        return {"type": "object", "title": kind.__name__, **said, "properties": fields, "required": list(fields)}

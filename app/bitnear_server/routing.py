@@ -3,25 +3,23 @@
     router = Router(tags=["search"])
 
     @router.post("/collections/{name}/things")
-    async def things(call: Reader, name: Name, body: Things) -> SomeResult:
+    async def things(call: Reading, name: Name, body: Things) -> SomeResult:
         '''What the docs say of the route.'''
         return await call.job(call.db[name].things, **body.given(), progress=call.progress)
 
-A route returns a result of the engine, which its annotation documents, or a `Response`, or nothing. A body that has
-the field `vectors` may also be sent as a NumPy array.
+A route returns a result of the engine, which its annotation documents, or a `Response`, or nothing. Its `body` is JSON
+whatever type that claims (curl's is a form); one that has the field `vectors` may also be sent as a NumPy array.
 """
 
-import asyncio
+import inspect
 from collections import Counter
-from collections.abc import Awaitable, Callable, Coroutine
-from functools import partial, wraps
+from collections.abc import Awaitable, Callable
+from functools import wraps
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 from fastapi import APIRouter, Depends
-from fastapi.dependencies.utils import get_flat_params
-from fastapi.routing import APIRoute
+from pydantic import BaseModel
 from starlette.convertors import PathConvertor, register_url_convertor
-from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -30,17 +28,12 @@ from bitnear_server import bodies
 from bitnear_server.calls import Call, WritingCall
 from bitnear_server.replies import documented, reply
 
-_BINARY_BODY = {
-    "parameters": [
-        {
-            "name": "options",
-            "in": "query",
-            "description": f"With a body of type `{bodies.NPY}`, whose array is `vectors`: the other fields, as JSON. "
-            "They may also follow the array in the body.",
-            "schema": {"type": "string"},
-        }
-    ],
-    "requestBody": {"content": {bodies.NPY: {"schema": {"type": "string", "format": "binary"}}}},
+_NPY_OPTIONS = {
+    "name": "options",
+    "in": "query",
+    "description": f"With a body of type `{bodies.NPY}`, whose array is `vectors`: the other fields, as JSON. "
+    "They may also follow the array in the body.",
+    "schema": {"type": "string"},
 }
 
 
@@ -51,80 +44,68 @@ class _AnyText(PathConvertor):
 register_url_convertor("text", _AnyText())
 
 
-async def _reader(request: Request) -> Call:
+async def _reading(request: Request) -> Call:
     return Call(request)
 
 
-async def _writer(request: Request) -> WritingCall:
+async def _writing(request: Request) -> WritingCall:
     return WritingCall(request)
 
 
-Reader = Annotated[Call, Depends(_reader)]
-Writer = Annotated[WritingCall, Depends(_writer)]
+Reading = Annotated[Call, Depends(_reading)]
+Writing = Annotated[WritingCall, Depends(_writing)]
 
 
 class Router(APIRouter):
     def add_api_route(self, path: str, endpoint: Callable[..., Awaitable[Any]], **options: Any) -> None:
-        @wraps(endpoint)
-        async def replying(**arguments: Any) -> Response:
-            result = await endpoint(**arguments)
-            if result is None:
-                return Response(status_code=204)
-            if isinstance(result, Response):
-                return result
-            return await arguments["call"].reply(result) if "call" in arguments else reply(result)
-
         hints = get_type_hints(endpoint)
-        if hints["return"] is type(None):
+        result, model = hints.pop("return"), hints.pop("body", None)
+        repeatable = _query_parameters(path, hints)
+
+        async def checked_body(request: Request) -> Any:
+            binary = model is not None and bodies.is_npy(request, model)
+            _check_path(request)
+            _check_query(request, repeatable | {"options": False} if binary else repeatable)
+            return model and await bodies.read(request, model)
+
+        @wraps(endpoint)
+        async def replying(body: Any, **arguments: Any) -> Response:
+            answer = await (endpoint(body=body, **arguments) if model else endpoint(**arguments))
+            if answer is None:
+                return Response(status_code=204)
+            if isinstance(answer, Response):
+                return answer
+            return await arguments["call"].reply(answer) if "call" in arguments else reply(answer)
+
+        others = [each for each in inspect.signature(endpoint).parameters.values() if each.name != "body"]
+        body = inspect.Parameter("body", inspect.Parameter.KEYWORD_ONLY, default=Depends(checked_body))
+        replying.__signature__ = inspect.Signature([*others, body])  # type: ignore[attr-defined]
+        if result is type(None):
             options["status_code"] = 204
-        elif hints["return"] is not Response:
-            options["response_model"] = documented(hints["return"])
-        if "vectors" in getattr(hints.get("body"), "model_fields", ()):
-            options["openapi_extra"] = _BINARY_BODY
-        options |= {"route_class_override": _StrictRoute, "operation_id": endpoint.__name__}
+        elif result is not Response:
+            options["responses"] = {200: {"content": documented(result)}}
+        if model:
+            options["openapi_extra"] = _body_docs(model)
+        options["operation_id"] = endpoint.__name__
         super().add_api_route(path, replying, **options)
 
 
-class _StrictRoute(APIRoute):
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
-        parameters = [field for field in get_flat_params(self.dependant) if field.name not in self.param_convertors]
-        repeatable = {field.alias: _is_list(field.field_info.annotation) for field in parameters}
-        takes_npy = self.openapi_extra is _BINARY_BODY
-        model = get_type_hints(self.endpoint).get("body")
-
-        async def strictly(request: Request) -> Response:
-            binary = takes_npy and request.headers.get("content-type", "").lower().startswith(bodies.NPY)
-            _check_path(request)
-            _check_query(request, repeatable | {"options": False} if binary else repeatable)
-            if model is None:
-                return await handle(request)
-            body, options = await bodies.read(request), request.query_params.get("options", "")
-            parse = partial(bodies.parse_npy, body, options) if binary else partial(bodies.parse_json, body)
-            if len(body) < bodies.LARGE:
-                return await handle(_Parsed(request, parse()))
-            return await handle(_Parsed(request, await asyncio.to_thread(lambda: model.model_validate(parse()))))
-
-        return strictly
+def _body_docs(model: type[BaseModel]) -> dict[str, Any]:
+    if "vectors" not in model.model_fields:
+        return {"requestBody": {"required": True, "content": documented(model)}}
+    content = documented(model) | {bodies.NPY: {"schema": {"type": "string", "format": "binary"}}}
+    return {"requestBody": {"required": True, "content": content}, "parameters": [_NPY_OPTIONS]}
 
 
-class _Parsed(Request):
-    """A request whose body FastAPI takes for JSON with these fields, whatever type it claimed (curl's is a form)."""
-
-    def __init__(self, request: Request, fields: object) -> None:
-        MutableHeaders(scope=request.scope)["content-type"] = "application/json"
-        super().__init__(request.scope, request.receive)
-        self._fields = fields
-
-    async def body(self) -> bytes:
-        return b"parsed"
-
-    async def json(self) -> object:
-        return self._fields
-
-
-def _is_list(annotation: Any) -> bool:
-    return get_origin(annotation) is list or any(map(_is_list, get_args(annotation)))
+def _query_parameters(path: str, hints: dict[str, Any]) -> dict[str, bool]:
+    """Their names, and whether each may be repeated."""
+    kinds: dict[str, Any] = {}
+    for name, hint in hints.items():
+        if fields := getattr(hint, "model_fields", None):
+            kinds |= {name: field.annotation for name, field in fields.items()}
+        elif name not in ("call", "request") and f"{{{name}" not in path:
+            kinds[name] = hint
+    return {name: any(get_origin(each) is list for each in get_args(kind)) for name, kind in kinds.items()}
 
 
 def _check_path(request: Request) -> None:

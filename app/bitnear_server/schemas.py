@@ -4,14 +4,25 @@ These check JSON types, and convert none into another. The engine checks values,
 every interface; the ranges here are for the docs.
 """
 
-from collections.abc import Iterable
-from typing import Annotated, Any, Literal
+from collections.abc import Callable, Sequence
+from types import GenericAlias
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 import numpy as np
 from fastapi import Path
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SkipValidation, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SkipValidation,
+    WithJsonSchema,
+    create_model,
+)
 
-from bitnear import MEASURES
+from bitnear.options import About, described, given
+from bitnear_server.bodies import Model
 
 
 def example(**fields: Any) -> ConfigDict:
@@ -24,20 +35,10 @@ def named(collection: str) -> Any:
     return Path(description="The collection.", openapi_examples={"demo": {"value": collection}})
 
 
-def choice(description: str, choices: Iterable[str]) -> Any:
-    """The annotation of a string that is one of these."""
-    return Field(description=f"{description} One of {', '.join(f'`{name}`' for name in choices)}.")
-
-
 def _many(vectors: object) -> object:
     if not isinstance(vectors, list | np.ndarray):
         raise ValueError("vectors must be a list")
     return vectors
-
-
-def _ranging(description: str, least: float, most: float | None = None) -> Any:
-    bounds = {"minimum": least} if most is None else {"minimum": least, "maximum": most}
-    return Field(description=description, json_schema_extra={**bounds})
 
 
 _VECTOR = {
@@ -47,61 +48,48 @@ _VECTOR = {
 }
 
 Name = Annotated[str, named("digits")]
-Id = Annotated[SkipValidation[str | int], Field(description="Any text. An integer stands for its decimal string.")]
+RowId = Annotated[SkipValidation[str | int], Field(description="Any text. An integer stands for its decimal string.")]
+Length = Annotated[int, Field(description="The length of a vector, from 1 to 65,536 bits.")]
 Vector = Annotated[Any, WithJsonSchema(_VECTOR)]
 Vectors = Annotated[Any, AfterValidator(_many), WithJsonSchema({"type": "array", "items": _VECTOR})]
-Metadata = Annotated[dict[str, Any], Field(description="Any JSON object.")]
-Bits = Annotated[int, _ranging("The length of a vector.", 1, 65_536)]
-BitOrder = Annotated[
-    Literal["big", "little"], Field(description="Which bit of a packed byte comes first: `big` is the high one.")
-]
-MeasureName = Annotated[str, choice("Letter case, `-` and `_` do not matter.", MEASURES)]
-Beta = Annotated[float, _ranging("The weight of the bits that neither vector has.", 0, 1)]
-K = Annotated[int, _ranging("How many neighbours.", 1)]
-Filter = Annotated[
-    dict[str, Any],
-    Field(
-        description='`{"field": value}` or `{"field": {"$in" | "$ne" | "$gt" | "$gte" | "$lt" | "$lte": …}}` on the '
-        "metadata, combined with `$and`, `$or` and `$not`."
-    ),
-]
 
 
-class Options(BaseModel):
+class Fields(BaseModel):
     """The base of bodies and of groups of query parameters."""
 
     model_config = ConfigDict(extra="forbid")
 
     def given(self) -> dict[str, Any]:
-        """The fields that are not null, as keyword arguments: the defaults are the engine's."""
-        return {name: value for name, value in self.__dict__.items() if value is not None}
+        return given(self.__dict__)
 
 
-class Body(Options):
+class Body(Fields):
     model_config = ConfigDict(strict=True)
 
 
-class MeasureOptions(Body):
-    """Where these are left out, the collection's own apply."""
+def taking(*groups: Any, **more: Any) -> Callable[[type[Model]], type[Model]]:
+    """Give a model the engine's options as further fields: those of some groups, and single ones by name."""
 
-    measure: MeasureName | None = None
-    beta: Beta | None = None
-    weights: Annotated[list[float], Field(description="Tversky's, of the query's own bits and the row's.")] | None = (
-        None
-    )
+    def extend(model: type[Model]) -> type[Model]:
+        hints = {name: hint for group in groups for name, hint in get_type_hints(group, include_extras=True).items()}
+        fields: dict[str, Any] = {
+            name: _field(*found, in_query=not issubclass(model, Body))
+            for name, hint in (hints | more).items()
+            if (found := described(hint)) and found[1].remote and name not in model.model_fields
+        }
+        return create_model(model.__name__, __base__=model, __doc__=model.__doc__, **fields)
 
-
-class RowOptions(MeasureOptions):
-    filter: Filter | None = None
-    strategy: Literal["auto", "pivot", "scan"] | None = None
-
-
-class ThresholdOptions(RowOptions):
-    max_distance: Annotated[float, _ranging("Inclusive.", 0)] | None = None
-    min_similarity: Annotated[float, _ranging("Inclusive: the same as a `max_distance` of 1 − this.", 0, 1)] | None = (
-        None
-    )
+    return extend
 
 
-class SearchOptions(ThresholdOptions):
-    k: K | None = None
+def _field(kind: Any, about: About, in_query: bool) -> tuple[Any, Any]:
+    field = Field(None, description=about.text, json_schema_extra=given(minimum=about.least, maximum=about.most))
+    if get_origin(kind) is not Sequence:
+        return kind | None, field
+    items: Any = GenericAlias(list, get_args(kind))
+    return Annotated[items | None, BeforeValidator(_split)] if in_query else items | None, field
+
+
+def _split(values: list[str] | None) -> list[str] | None:
+    """A list in a query is a repeated parameter, or has commas."""
+    return values and [part.strip() for value in values for part in value.split(",")]

@@ -8,10 +8,10 @@ import uvicorn
 
 from bitnear import Conflict
 from bitnear_server.api import create_api
+from bitnear_server.configuration import Configuration
 from bitnear_server.front import Front
 from bitnear_server.logs import log
 from bitnear_server.service import Service
-from bitnear_server.settings import Settings
 
 _LAST_SECONDS = 5  # for work that has been cancelled to tell its clients
 
@@ -19,7 +19,7 @@ _LAST_SECONDS = 5  # for work that has been cancelled to tell its clients
 class Server(uvicorn.Server):
     """Listens from when it is made. `run` serves until SIGTERM or SIGINT, or until `should_exit` is set."""
 
-    def __init__(self, settings: Settings, on_ready: Callable[["Server"], object]) -> None:
+    def __init__(self, settings: Configuration, on_ready: Callable[["Server"], object]) -> None:
         self.service = Service(settings)
         config = uvicorn.Config(
             Front(create_api(), self.service),

@@ -9,10 +9,10 @@ import numpy as np
 import bitnear
 from bitnear import Database, Unavailable
 from bitnear_server.access import Gate
+from bitnear_server.configuration import Configuration
 from bitnear_server.demo import load_demo, require_demo
 from bitnear_server.metrics import Metrics
-from bitnear_server.settings import Settings
-from bitnear_server.workers import Lanes
+from bitnear_server.queues import Queues
 
 _PATIENCE = 60  # seconds for which an early request waits
 
@@ -22,12 +22,12 @@ class Service:
 
     db: Database
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Configuration) -> None:
         if settings.demo:
             require_demo()
         self.settings = settings
         self.gate = Gate(settings)
-        self.lanes = Lanes(settings.max_queue)
+        self.queues = Queues(settings.max_queue)
         self.metrics = Metrics()
         self.ready = asyncio.Event()
         self.out_of_time = False
@@ -44,7 +44,7 @@ class Service:
             load_demo(self.db)
 
     async def wait_until_ready(self) -> None:
-        with self.lanes.read.place(), suppress(TimeoutError):
+        with self.queues.read.admit(), suppress(TimeoutError):
             await asyncio.wait_for(self.ready.wait(), _PATIENCE)
         self.check_ready()
 
@@ -58,7 +58,7 @@ class Service:
 
     def close(self) -> None:
         self.cancel_work()
-        self.lanes.close()
+        self.queues.close()
         if hasattr(self, "db"):
             self.db.close()
 

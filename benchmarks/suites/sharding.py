@@ -14,8 +14,8 @@ from benchmarks.datasets import Data
 from benchmarks.harness import Row, duration, in_turns
 from bitnear.packing import Packed
 from bitnear.search.corpus import Corpus
+from bitnear.search.searchers import Threads
 from bitnear.store.view import View
-from bitnear.store.workers import Threads
 from tests.local_ray import REFUSAL, is_isolated, local_cluster, settle
 
 SET = "morgan2048"
@@ -64,7 +64,7 @@ def compare(folder: Path, queries: Packed, label: str) -> Iterator[Row]:
 
 
 def _nearest(view: View, corpus: Corpus, threads: int | None, queries: Packed) -> list[bitnear.Hit]:
-    found = corpus.search(queries, view.measure(), k=10, threads=threads)
+    found = corpus.search(queries, corpus.plan(view.measure({}), 10), {"threads": threads})
     return view.hits(found.rows, found.distances)
 
 

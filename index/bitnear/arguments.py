@@ -1,10 +1,12 @@
 """Checks of single arguments, whose errors name the argument and what it may be."""
 
+import json
 import math
 from collections.abc import Collection
 from contextlib import suppress
 from fractions import Fraction
 from numbers import Integral, Real
+from typing import Any, NoReturn
 
 from bitnear.errors import InvalidInput
 
@@ -39,3 +41,32 @@ def one_of(name: str, value: object, choices: Collection[str]) -> str:
     if isinstance(value, str) and value in choices:
         return value
     raise InvalidInput(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+
+
+def parse_json(name: str, text: str | bytes) -> Any:
+    """Integers of any size stay exact, which orjson would round, and NaN and lone surrogates are refused."""
+    try:
+        text = text if isinstance(text, str) else text.decode()
+        value = (_DECODER if len(text) < _LONG_JSON else _YIELDING).decode(text)
+        if "\\ud" in text or "\\uD" in text:
+            json.dumps(value, ensure_ascii=False).encode()
+        return value
+    except UnicodeEncodeError:
+        raise InvalidInput(f"{name} is not valid JSON: a string holds a lone surrogate") from None
+    except (ValueError, RecursionError) as error:
+        cause = f"{error.msg} at character {error.pos + 1}" if isinstance(error, json.JSONDecodeError) else error
+        raise InvalidInput(f"{name} is not valid JSON: {cause}") from None
+
+
+def giving_way(value: Any) -> Any:
+    """A parser or validator holds the GIL from start to end, unless it calls some Python code, such as this."""
+    return value
+
+
+def _refuse(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is not a number")
+
+
+_LONG_JSON = 1 << 20
+_DECODER = json.JSONDecoder(parse_constant=_refuse)
+_YIELDING = json.JSONDecoder(parse_constant=_refuse, object_hook=giving_way)

@@ -3,22 +3,27 @@
 A packed matrix is C-contiguous uint8, one row a vector, first bit in the high bit of the first byte, padding clear.
 """
 
-from typing import Any, Literal
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bitnear.arguments import one_of, whole_number
 from bitnear.errors import InvalidInput
+from bitnear.options import BitOrder
 
 Packed = NDArray[np.uint8]
-BitOrder = Literal["big", "little"]
 
 MAX_BITS = 65_536
-BIT_ORDERS = ("big", "little")
+BIT_ORDERS = get_args(BitOrder)
 
 _BYTE = np.dtype(np.uint8)
 MIRRORED = np.packbits(np.unpackbits(np.arange(256, dtype=np.uint8)), bitorder="little").tobytes()
+
+
+def ceil_div(amount: int, unit: int) -> int:
+    """How many units it takes to hold the amount."""
+    return (amount + unit - 1) // unit
 
 
 def byte_length(bits: int) -> int:

@@ -1,6 +1,5 @@
 """bitnear as a step of a scikit-learn pipeline, with the `sklearn` extra."""
 
-from collections.abc import Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -8,9 +7,9 @@ import numpy as np
 from bitnear.arguments import one_of, real_number, whole_number
 from bitnear.errors import InvalidInput, MissingExtra
 from bitnear.measures.measure import Measure
+from bitnear.options import Weights
 from bitnear.packing import Packed, pack
-from bitnear.search.index import MAX_HITS, Index
-from bitnear.search.matrices import hit_matrix
+from bitnear.search.index import MAX_HITS, Index, hit_matrix
 
 try:
     from scipy.sparse import issparse
@@ -44,7 +43,7 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         max_distance: float | None = None,
         measure: str = "jaccard",
         beta: float = 1.0,
-        weights: Sequence[float] | None = None,
+        weights: Weights = None,
         binarize: float | None = None,
         bits: int | None = None,
         threads: int | None = None,
@@ -65,9 +64,9 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         """A CSR matrix with a column for each fitted sample. Rows are sorted by distance, and zeros are stored."""
         check_is_fitted(self)
         measure, k, radius = self._question()
-        offsets, rows, distances, _ = self.index_.corpus.search(
-            self._packed(X, reset=False), measure, k=k, radius=radius, threads=self.threads, max_hits=MAX_HITS
-        )
+        corpus, queries = self.index_.corpus, self._packed(X, reset=False)
+        planned = corpus.plan(measure, k, radius)
+        offsets, rows, distances, _ = corpus.search(queries, planned, {"threads": self.threads}, MAX_HITS)
         return hit_matrix(offsets, rows, distances if self.mode == "distance" else np.ones(len(rows)), len(self.index_))
 
     def __sklearn_tags__(self) -> Any:

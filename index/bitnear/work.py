@@ -1,4 +1,4 @@
-"""What all long work shares: the cores that it may use, and how it reports and is cancelled."""
+"""What all long work shares: its files, the cores that it may use, and how it reports and is cancelled."""
 
 import math
 import os
@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+FilePath = str | os.PathLike[str]
 Progress = Callable[[int, int], object]
 """Called with (done, total) between the steps of long work. An exception that it raises cancels the work."""
 

@@ -109,7 +109,7 @@ def test_molecules_need_a_known_fingerprint(bitnear):
         ("search missing.fps -q a.fps", 1, "missing.fps: No such file"),
         ("search a.fps -q other.fps", 1, "other.fps: the file's fingerprints are of type 'B'"),
         ("search a.fps -q a.fps --measure hamming --min-similarity 0.7", 1, "hamming"),
-        ("search a.fps -q a.fps --filter '{'", 1, "filter is not JSON"),
+        ("search a.fps -q a.fps --filter '{'", 1, "filter is not valid JSON"),
         ("search a.fps -q a.fps --weights x", 1, "weights"),
         ("search a.fps", 1, "give one of"),
         ("search a.fps -q a.fps -k many", 2, "integer"),
@@ -165,3 +165,21 @@ def test_long_work_shows_a_bar_on_a_terminal():
         )
         shown = terminal.read(65_536).decode()
     assert (done.stdout, "Reading [x]" in shown, "25%" in shown) == (b"", True, True)
+
+
+@pytest.mark.parametrize(
+    ("queries", "flags"),
+    [
+        ("name,md5,phash\nq,0000,f0f1\n", ""),
+        ("id,vector\nq,f0f1\n", ""),
+        ("label,ahash,dhash\nq,0000,f0f1\n", "--query-id-column label --query-vector-column dhash"),
+    ],
+    ids=["like the library", "plain", "of its own kind"],
+)
+def test_the_librarys_options_are_offered_to_the_queries_but_not_forced(bitnear, tmp_path, queries, flags):
+    (tmp_path / "library.csv").write_text("name,md5,phash\na,ffff,f0f0\nb,0000,0f0f\n")
+    (tmp_path / "q.csv").write_text(queries)
+    found = bitnear(
+        f"search library.csv --vector-column phash --id-column name -q q.csv -k 1 --measure hamming {flags}"
+    )
+    assert found.out == "query_id,id,distance\nq,a,1\n"

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from bitnear import Conflict, Database, Hit, Imported, Info, InvalidInput, NotFound, Plan, Record, SearchResult
+from bitnear import Conflict, Database, Health, Hit, Imported, Info, InvalidInput, NotFound, Plan, Record, SearchResult
 from bitnear_client import Client
 from serving import running
 
@@ -205,3 +205,34 @@ def test_threads_may_share_one(db, name):
     with ThreadPoolExecutor(4) as pool:
         found = list(pool.map(lambda query: pairs(collection.search(query, k=2).hits), BITS[:40]))
     assert found == [nearest(BITS, query, 2) for query in BITS[:40]]
+
+
+def test_compacting_gives_back_deleted_rows(db, name):
+    collection = db.create(name, bits=64)
+    collection.upsert(np.arange(5000, dtype=np.uint64), range(5000))
+    collection.delete(range(10))
+    assert collection.health() == Health(segments=1, deleted=10, merge_backlog=0)
+    collection.compact()
+    assert (collection.health(), len(collection)) == (Health(1, 0, 0), 4990)
+
+
+@pytest.mark.parametrize(
+    ("method", "arguments"),
+    [
+        ("search", ["ff"]),
+        ("search_batch", [["ff"]]),
+        ("pairs", [0]),
+        ("clusters", ["butina", 0]),
+        ("diverse", [1]),
+        ("entropy", []),
+        ("entropy_curves", []),
+        ("classify", [["ff"], "label"]),
+        ("evaluate", ["label"]),
+        ("features", ["label"]),
+    ],
+)
+def test_an_unknown_option_is_named(db, name, method, arguments):
+    with pytest.raises(InvalidInput, match=r"^treshold is not an option"):
+        getattr(db.create(name, bits=8), method)(*arguments, treshold=1)
+    with pytest.raises(InvalidInput, match=r"^column is not an option.*id_column"):
+        db.import_file(name, __file__, column="a")

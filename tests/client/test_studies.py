@@ -44,8 +44,8 @@ def test_the_table(both):
     "call",
     [
         lambda pets: pets.properties(beta=0),
-        lambda pets: pets.entropy("tversky", weights=[2, 0], pairs=500, seed=3),
-        lambda pets: pets.entropy_curves(["dice", "yule"], [0, 1], bins=5),
+        lambda pets: pets.entropy(measure="tversky", weights=[2, 0], pairs=500, seed=3),
+        lambda pets: pets.entropy_curves(measures=["dice", "yule"], betas=[0, 1], bins=5),
         lambda pets: pets.classify(~VECTORS[:5], "kind", k=4, filter={"kind": {"$ne": 0}}),
         lambda pets: pets.evaluate("kind", measures="dice", sample=20, seed=1),
         lambda pets: pets.evaluate("kind", ~VECTORS[:5], LABELS[:5], betas=[0.5], k=3),

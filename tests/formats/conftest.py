@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from bitnear.formats import Header, ReadOptions, read_file
+from bitnear.formats import Header, read_file
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def load(tmp_path):
                 np.save(file, content)
         else:
             path.write_bytes(content.encode() if isinstance(content, str) else content)
-        with read_file(path, ReadOptions(**options), expected) as reader:
+        with read_file(path, options, expected) as reader:
             batches = list(reader)
         rows = [row for batch in batches for row in batch.vectors]
         return SimpleNamespace(

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from bitnear import Database, InvalidInput, LimitExceeded
-from bitnear.formats import WRITE_FORMATS, Batch, Header, ReadOptions, export_format, read_file, write_file
+from bitnear.formats import WRITE_FORMATS, Batch, Header, export_format, read_file, write_file
 
 IDS = ["007", "", " a ", "=1+1", "'=1", "'", "-5", "a,b;c", 'q"q', "t\tb", "l\nf", "c\rr", "#x", "é/☃", "id", "\u2028"]
 METADATA = [
@@ -93,7 +93,7 @@ def test_memory_is_bounded_and_progress_reaches_the_end(tmp_path, format):
     steps = []
     tracemalloc.start()
     try:
-        with read_file(path, progress=lambda *step: steps.append(step)) as reader:
+        with read_file(path, {}, progress=lambda *step: steps.append(step)) as reader:
             assert sum(len(batch.vectors) for batch in reader) == 64 * batches
         assert tracemalloc.get_traced_memory()[1] < path.stat().st_size / 2
     finally:
@@ -140,7 +140,7 @@ def test_other_encodings_are_named(load, encoding):
 
 def test_unknown_options_are_refused(tmp_path):
     (tmp_path / "a.csv").write_text("ab\n")
-    for options in (ReadOptions(vector_form="octal"), ReadOptions(fingerprint="ecfp")):
+    for options in ({"vector_form": "octal"}, {"fingerprint": "ecfp"}):
         with pytest.raises(InvalidInput, match="must be one of"), read_file(tmp_path / "a.csv", options):
             pass
 

@@ -137,7 +137,7 @@ def test_a_script_needs_no_main_guard_and_leaves_no_worker(tmp_path):
         "import os, bitnear.formats\n"
         "print('once')\n"
         "try:\n"
-        "    with bitnear.formats.read_file('a.smi') as reader: list(reader)\n"
+        "    with bitnear.formats.read_file('a.smi', {}) as reader: list(reader)\n"
         "except ValueError as error: print(str(error)[:8])\n"
         "try: os.wait()\n"
         "except ChildProcessError: print('none')\n"

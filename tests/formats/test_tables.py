@@ -202,7 +202,7 @@ def test_json_lines_with_other_keys(load):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ('{"vector": "ab"', "not JSON"),
+        ('{"vector": "ab"', "not valid JSON"),
         ('{"id": 1.5, "vector": "ab"}', "the id must be"),
         ('{"vector": "ab", "metadata": 3}', "JSON object"),
         ('{"vector": "ab", "metadata": {"n": 1}, "n": 2}', "both inside"),

@@ -4,4 +4,4 @@ import pytest
 @pytest.fixture
 def small_tiles(monkeypatch):
     """A few thousand rows then make several tiles."""
-    monkeypatch.setattr("bitnear.search.building._tile_lanes", lambda rows: 2)
+    monkeypatch.setattr("bitnear.kernel.building._tile_lanes", lambda rows: 2)

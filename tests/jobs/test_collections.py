@@ -6,7 +6,7 @@ import pytest
 import bitnear
 import naive_jobs
 from bitnear import Database, Index, InvalidInput, LimitExceeded, Member, NotFound, Pair, Pick
-from bitnear.store import merge_policy
+from bitnear.store import layer
 from bitnear_client import Client
 from samples import awkward
 from serving import running
@@ -38,7 +38,7 @@ def db(request, tmp_path_factory):
         Client(http.url) as client,
         pytest.MonkeyPatch.context() as m,
     ):
-        m.setattr(merge_policy, "TAIL_BYTES", 100)
+        m.setattr(layer, "TAIL_BYTES", 100)
         fill(http.service.db)
         yield client if request.param == "client" else http.service.db
 

@@ -38,7 +38,7 @@ def test_every_kind_of_pairs_equals_brute_force(measure):
 
 @pytest.mark.parametrize("threads", [1, 2])
 def test_pairs_across_tiles_come_once(threads, monkeypatch, small_tiles):
-    monkeypatch.setattr("bitnear.search.pairs._RUN_ROWS", 1500)
+    monkeypatch.setattr("bitnear.search.join._RUN_ROWS", 1500)
     rows = awkward(5000, 40)
     index, distances = Index(rows), naive_jobs.hamming_matrix(rows)
     assert len(index) > 2 * index.corpus.parts[0].tiles.shape.tile_lanes * 512

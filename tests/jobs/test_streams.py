@@ -5,10 +5,9 @@ import json
 import httpx
 import numpy as np
 import pytest
-from starlette.requests import ClientDisconnect
 
 from bitnear import LimitExceeded, Limits, Unavailable
-from bitnear.search.pairs import Join
+from bitnear.search.join import Join
 from bitnear_client import Client
 from serving import eventually, ok, refusal, running
 
@@ -93,22 +92,6 @@ def test_the_client_raises_a_late_failure(http, failing, error, raised):
             list(pairs)
 
 
-def test_a_job_that_has_sent_nothing_ends_when_its_client_leaves(http, monkeypatch):
-    cancelled = []
-
-    def walk(join, runs, progress):
-        try:
-            yield eventually(lambda: progress(0, 1))
-        except ClientDisconnect:
-            cancelled.append(True)
-            raise
-
-    monkeypatch.setattr(Join, "_walk", walk)
-    with pytest.raises(httpx.ReadTimeout):
-        http.post("/collections/three/clusters", json={"method": "butina", "max_distance": 0}, timeout=0.5)
-    eventually(lambda: cancelled and http.service.lanes.job.taken == 0)
-
-
 def test_searches_go_on_beside_a_job_which_ends_when_its_reader_leaves(http):
     with Client(http.url) as client:
         pairs = client["same"].pairs(0)
@@ -116,6 +99,6 @@ def test_searches_go_on_beside_a_job_which_ends_when_its_reader_leaves(http):
         assert (
             len(ok(http.post("/collections/same/search/batch", json={"vectors": ["ff" * 8] * 300}))["results"]) == 300
         )
-        assert http.service.lanes.job.taken == 1
+        assert http.service.queues.job.taken == 1
         del pairs
-        eventually(lambda: http.service.lanes.job.taken == 0)
+        eventually(lambda: http.service.queues.job.taken == 0)

@@ -15,10 +15,10 @@ from scipy.spatial.distance import cdist
 import naive
 import samples
 from bitnear import Index, Measure
+from bitnear.kernel.building import build_tiles
+from bitnear.kernel.tiles import slot_mask
 from bitnear.search import corpus, guessing
-from bitnear.search.building import build_tiles
 from bitnear.search.corpus import Corpus, Part
-from bitnear.search.tiles import slot_mask
 
 STRATEGIES = ["pivot", "scan"]
 
@@ -134,7 +134,7 @@ def test_masked_segments_answer_as_their_allowed_rows(share, threads, eager_pool
     assert (len(masked), masked.keys().tolist()) == (len(keys), keys.tolist())
     assert np.array_equal(masked.vectors(keys[::-1]), np.packbits(rows[allowed][::-1], axis=1))
     for batch in (queries, queries[:1]):
-        found = masked.search(np.packbits(batch, axis=1), Measure.parse(), k=12, threads=threads)
+        found = masked.search(np.packbits(batch, axis=1), masked.plan(Measure.parse(), 12), {"threads": threads})
         ranked = [naive.nearest(rows[allowed], query, 12) for query in batch]
         assert hits_of(found) == [(keys[order].tolist(), distances) for order, distances in ranked]
 

@@ -6,12 +6,13 @@ import pytest
 
 from bitnear import InvalidInput
 from bitnear_server.access import Gate
+from bitnear_server.configuration import Configuration
 from bitnear_server.problems import Unauthorized
-from bitnear_server.settings import Settings
 from serving import client, ok, refusal, running
 
 OPEN = {"/", "/healthz", "/readyz"}
 WRITES = {
+    "compact_collection",
     "create_collection",
     "configure_collection",
     "drop_collection",
@@ -91,12 +92,12 @@ def test_another_site_may_link_to_the_docs(http):
 
 @pytest.mark.parametrize("settings", [{"host": "0.0.0.0"}, {"host": "::"}, {"host": "a.example"}, {"read_key": "r"}])
 def test_a_key_is_made_and_kept_where_one_is_needed(tmp_path, settings):
-    gate = Gate(Settings(data=tmp_path / "new", **settings))  # listens nowhere
+    gate = Gate(Configuration(data=tmp_path / "new", **settings))  # listens nowhere
     key = gate.key_file.read_text()
     assert len(key) >= 32
     assert gate.key_file.stat().st_mode & 0o777 == 0o600
 
-    again = Gate(Settings(data=tmp_path / "new", **settings))
+    again = Gate(Configuration(data=tmp_path / "new", **settings))
     assert again.admit({"path": "/collections", "headers": [(b"authorization", f"bearer {key}".encode())]})
     with pytest.raises(Unauthorized):
         again.admit({"path": "/collections", "headers": [(b"host", b"localhost")]})
@@ -104,4 +105,4 @@ def test_a_key_is_made_and_kept_where_one_is_needed(tmp_path, settings):
 
 def test_the_two_keys_must_differ(tmp_path):
     with pytest.raises(InvalidInput, match="BITNEAR_READ_KEY"):
-        Gate(Settings(data=tmp_path, api_key="same", read_key="same"))
+        Gate(Configuration(data=tmp_path, api_key="same", read_key="same"))

@@ -191,7 +191,7 @@ def test_a_large_body_keeps_its_integers_and_no_half_characters(http, eight):
 
     assert write(f'"id": {2**70}').json() == {"ids": [str(2**70)]}
     for fields in r'"id": "\ud800"', r'"metadata": {"\ud800": 1}', r'"\ud800": 1':
-        refusal(write(fields), 422)
+        assert "lone surrogate" in refusal(write(fields), 400)
 
 
 @pytest.mark.parametrize(

@@ -14,8 +14,8 @@ import httpx
 import pytest
 
 from bitnear import Database, InvalidInput, MissingExtra
+from bitnear_server.configuration import Configuration
 from bitnear_server.service import Service
-from bitnear_server.settings import Settings
 from serving import PATIENCE, ServerProcess, client, environment, eventually, ok, refusal, running
 
 
@@ -181,21 +181,25 @@ def test_once_ready_no_first_query_compiles_or_loads_a_kernel(tmp_path, request)
 def test_options_come_before_variables_and_a_bad_one_is_named(monkeypatch):
     monkeypatch.setenv("BITNEAR_PORT", "81")
     monkeypatch.setenv("BITNEAR_API_KEY", "")
-    assert (Settings.load(port=None).port, Settings.load(port=82).port, Settings.load().api_key) == (81, 82, None)
+    assert (Configuration.load(port=None).port, Configuration.load(port=82).port, Configuration.load().api_key) == (
+        81,
+        82,
+        None,
+    )
 
     monkeypatch.setenv("BITNEAR_READ_KEY", "from-a-file\n")
-    assert Settings.load().read_key == "from-a-file"
-    assert "from-a-file" not in repr(Settings.load())
+    assert Configuration.load().read_key == "from-a-file"
+    assert "from-a-file" not in repr(Configuration.load())
 
     for variable, value in ("BITNEAR_MAX_K", "0"), ("BITNEAR_API_KEY", "two words"), ("BITNEAR_PORT", "tcp://x"):
         with monkeypatch.context() as patch:
             patch.setenv(variable, value)
             with pytest.raises(InvalidInput, match=variable) as error:
-                Settings.load()
+                Configuration.load()
         assert "words" not in str(error.value)
 
 
 def test_the_demo_says_what_to_install(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "sklearn", None)
     with pytest.raises(MissingExtra, match=r"bitnear\[sklearn\]"):
-        Service(Settings(data=tmp_path, demo=True))
+        Service(Configuration(data=tmp_path, demo=True))

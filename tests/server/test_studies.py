@@ -46,7 +46,7 @@ def test_entropy_of_the_whole_space(http):
 def test_a_collections_properties_and_entropy(http, pets):
     assert ok(http.get(f"{PATH}/properties")) == asdict(pets.properties("sokal_michener", 0.5))
     assert ok(http.get(f"{PATH}/entropy?measure=yule&pairs=99&seed=4")) == asdict(
-        pets.entropy("yule", pairs=99, seed=4)
+        pets.entropy(measure="yule", pairs=99, seed=4)
     )
     assert ok(http.get(f"{PATH}/entropy/curves?betas=1")) == asdict(pets.entropy_curves(betas=[1]))
 

@@ -15,8 +15,8 @@ from twins import BITS, QUERIES, ROWS
 @pytest.fixture
 def calls(monkeypatch):
     """The pieces of each call to an actor."""
-    made, sweep = [], Node.sweep
-    monkeypatch.setattr(Node, "sweep", lambda node, *given: made.append(given[0]) or sweep(node, *given))
+    made, sweep = [], Node.traverse
+    monkeypatch.setattr(Node, "traverse", lambda node, *given: made.append(given[0]) or sweep(node, *given))
     return made
 
 
@@ -58,10 +58,10 @@ def test_every_kind_of_search(twins):
 def test_too_many_hits_are_refused_even_if_no_node_alone_has_them(twins):
     view = twins.sharded.view()
     corpus, query = view.corpus(), view.decode(QUERIES[:1])
-    assert len(corpus.search(query, view.measure(), radius=1.0, max_hits=len(ROWS)).rows) == len(ROWS)
+    assert len(corpus.search(query, corpus.plan(view.measure({}), radius=1.0), {}, len(ROWS)).rows) == len(ROWS)
     for most in (10, len(ROWS) - 1):
         with pytest.raises(bitnear.LimitExceeded):
-            corpus.search(query, view.measure(), radius=1.0, max_hits=most)
+            corpus.search(query, corpus.plan(view.measure({}), radius=1.0), {}, most)
 
 
 def test_each_write_is_seen_by_the_next_search(twins):
@@ -75,14 +75,14 @@ def test_each_write_is_seen_by_the_next_search(twins):
         twins.both("search_batch", QUERIES, k=30)
     twins.both("delete", filter={"third": 0})
     twins.both("search_batch", QUERIES, k=30)
-    twins.sharded._storage.compact()
+    twins.sharded._handle.storage.compact()
     twins.settle()
     twins.both("search_batch", QUERIES, k=30)
 
 
 def test_a_mask_travels_once_and_an_old_view_keeps_its_own(twins, calls):
     def nearest(view):
-        return view.corpus().search(view.decode(QUERIES[:1]), view.measure(), k=50).rows.tolist()
+        return view.corpus().search(view.decode(QUERIES[:1]), view.whole.plan(view.measure({}), 50), {}).rows.tolist()
 
     views, expected = [], []
     for step in range(8):  # more generations than a shard keeps
@@ -96,7 +96,7 @@ def test_a_mask_travels_once_and_an_old_view_keeps_its_own(twins, calls):
     assert any(piece.generation for piece in pieces)
     assert all(piece.mask is None for piece in pieces)
 
-    twins.sharded._storage.compact()
+    twins.sharded._handle.storage.compact()
     twins.settle()
     assert list(map(nearest, views)) == expected
 

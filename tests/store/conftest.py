@@ -1,7 +1,7 @@
 import pytest
 
 import bitnear
-from bitnear.store import merge_policy, segment
+from bitnear.store import layer, segment
 
 
 @pytest.fixture
@@ -13,8 +13,8 @@ def db(tmp_path):
 @pytest.fixture
 def small_segments(monkeypatch):
     """A few rows then make many segments, files and merges."""
-    monkeypatch.setattr(merge_policy, "TAIL_BYTES", 300)
-    monkeypatch.setattr(merge_policy, "_FREE_EDITS", 3)
+    monkeypatch.setattr(layer, "TAIL_BYTES", 300)
+    monkeypatch.setattr(layer, "_FREE_EDITS", 3)
     monkeypatch.setattr(segment, "SAVED_BYTES", 500)
     monkeypatch.setattr(segment, "MAX_BYTES", 4000)
     monkeypatch.setattr("bitnear.store.table.READ_ROWS", 16)

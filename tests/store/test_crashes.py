@@ -11,11 +11,11 @@ import httpx
 import numpy as np
 
 import bitnear
-from bitnear.store import sources
+from bitnear.database import imports
 from serving import ServerProcess, client, eventually, npy, ok
 
 WIDTH = 1024  # bytes a row: a batch is then a segment of its own, and merges never rest
-FILE = np.random.default_rng(0).integers(256, size=(sources.LARGE_FILE // WIDTH, WIDTH), dtype=np.uint8)
+FILE = np.random.default_rng(0).integers(256, size=(imports.LARGE_FILE // WIDTH, WIDTH), dtype=np.uint8)
 
 
 class Writer:

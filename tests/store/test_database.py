@@ -59,7 +59,7 @@ def test_a_dropped_collection_is_gone_and_its_name_is_free(db, small_segments):
     for call in (lambda: old.search("ff"), lambda: old.upsert(["ff"])):
         with pytest.raises(NotFound, match="dropped"):
             call()
-    assert len(view.corpus().search(view.decode(["ff"]), view.measure(), k=99).rows) == 50
+    assert len(view.corpus().search(view.decode(["ff"]), view.whole.plan(view.measure({}), 99), {}).rows) == 50
 
 
 def test_a_closed_database_says_so(db):
@@ -85,7 +85,7 @@ def test_a_collection_holds_the_lock_of_a_forgotten_database(tmp_path):
     gc.collect()
     with pytest.raises(Conflict, match="in use"):
         bitnear.Database(tmp_path)
-    collection._current.close()
+    collection._handle.close()
 
 
 def test_format_1_opens(tmp_path):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from bitnear import InvalidInput
-from bitnear.store import columns
+from bitnear.store import field_index
 from naive_filters import matches
 
 ORDERED = [0, 1, 1.0, -0.0, 2.5, 5, 2**53, 2**53 + 1, float(2**53), 2**64 - 1, 1e300, "", "1", "x", "X", "true", "😀"]
@@ -59,12 +59,12 @@ def test_a_filter_applies_before_the_top_k(db):
 
 
 def test_the_columns_kept_are_bounded(db):
-    count = columns.MAX_COLUMNS + 5
+    count = field_index.MAX_INDEXED_FIELDS + 5
     collection = db.create("c", 8)
     collection.upsert(["00"] * count, range(count), [{f"f{i}": 1} for i in range(count)])
     for i in [*range(count), 0]:
         assert matching(collection, {f"f{i}": 1}) == [i]
-    assert len(collection.view().layers[0].segment.columns.fields) == columns.MAX_COLUMNS
+    assert len(collection.view().layers[0].segment.indexes.fields) == field_index.MAX_INDEXED_FIELDS
 
 
 @pytest.mark.parametrize(

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 from bitnear import Conflict, InvalidInput
-from bitnear.store import sources
+from bitnear.database import imports
 
 
 @pytest.fixture(params=["here", "in a child"])
 def parsed(request, monkeypatch):
     if request.param == "in a child":
-        monkeypatch.setattr(sources, "LARGE_FILE", 0)
+        monkeypatch.setattr(imports, "LARGE_FILE", 0)
 
 
 @pytest.fixture
@@ -133,13 +133,14 @@ def test_export_then_import_gives_the_same_rows(db, tmp_path, small_segments, na
 
 def test_an_export_is_of_one_moment(db):
     collection = db.create("c", 8)
-    collection.upsert(["01", "02"])
+    collection.upsert(["01", "02"], ["a", "b"])
     pieces = collection.export("jsonl")
-    collection.delete([0])
+    assert collection.delete(["a"]) == 1
+    collection.upsert(["03", "04"], ["b", "c"])
     assert [json.loads(line)["vector"] for line in b"".join(pieces).splitlines()] == ["01", "02"]
 
 
 def test_a_large_import_works_from_a_script_without_a_main_guard(tmp_path, file):
-    np.save(tmp_path / "rows.npy", np.full((sources.LARGE_FILE // 1024, 1024), 7, np.uint8))
+    np.save(tmp_path / "rows.npy", np.full((imports.LARGE_FILE // 1024, 1024), 7, np.uint8))
     script = "import bitnear\nwith bitnear.Database('data') as db:\n    print(db.import_file('c', 'rows.npy').imported)"
     assert subprocess.check_output([sys.executable, file("script.py", script)], cwd=tmp_path).split() == [b"4096"]

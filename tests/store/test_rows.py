@@ -208,6 +208,6 @@ def test_try_search_answers_only_what_is_quick(db, monkeypatch):
     assert collection.try_search(5, max_distance=1) is None
     assert collection.try_search(5, filter={"odd": 0}) is None
     assert collection.search(5, filter={"odd": 1}) == collection.try_search(5, filter={"odd": 1})
-    monkeypatch.setattr("bitnear.store.searches._QUICK_BITS", 3000 * 20)
+    monkeypatch.setattr("bitnear.database.searches._QUICK_BITS", 3000 * 20)
     assert collection.try_search(5)
     assert collection.try_search(2**32 - 1) is None

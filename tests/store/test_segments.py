@@ -121,16 +121,16 @@ def test_merges_give_back_the_space_of_scattered_deletes(db):
 
     collection = db.create("c", 2048)
     collection.upsert(random_rows(20_000, 256), range(20_000))
-    collection._storage._table.trim_log()
+    collection._handle.storage._table.trim_log()
     before = sizes()
     collection.delete(range(0, 20_000, 2))
     settle(collection)
-    with collection._storage._merging:
+    with collection._handle.storage._merging:
         assert collection.health() == (1, 0, 0)
         assert (sizes() < 0.65 * before).all()
     collection.delete(filter={"$and": []})
     settle(collection)
-    with collection._storage._merging:
+    with collection._handle.storage._merging:
         assert (sizes() < 0.05 * before).all()
 
 
@@ -157,7 +157,7 @@ def test_changes_during_a_merge_are_kept(db, small_segments, monkeypatch):
 
 def test_an_interrupt_just_after_the_commit_leaves_the_view_current(db, monkeypatch):
     collection = db.create("c", 8)
-    table = collection._storage._table
+    table = collection._handle.storage._table
 
     def commit_and_interrupt(*state):
         monkeypatch.undo()
@@ -180,7 +180,7 @@ def test_reads_do_not_wait_for_a_writer(db):
         return len(db["c"]), db["c"].search(id=0).hits, db["c"].get(0), db["c"].page(filter={"a": 1}).items
 
     expected = read()
-    with ThreadPoolExecutor(1) as thread, db._holding("c"), collection._storage.write() as write:
+    with ThreadPoolExecutor(1) as thread, db._holding("c"), collection._handle.storage.write() as write:
         write.delete_ids(["0"])
         assert thread.submit(read).result(60) == expected
 

@@ -38,7 +38,7 @@ def test_a_restore_replaces_a_collection_under_its_users(db, snapshot):
 
 def test_a_snapshot_holds_no_half_write(db, snapshot):
     expected = contents(db["c"])
-    with db["c"]._storage.write() as write:
+    with db["c"]._handle.storage.write() as write:
         write.delete_ids(["1", "2"])
         db["c"].snapshot(snapshot)
     assert contents(db.restore("d", snapshot)) == expected

@@ -52,7 +52,9 @@ def test_features(pets, classes):
 def test_entropy_covers_every_live_row(pets):
     index = Index(np.concatenate([VECTORS, *[QUERIES[:4]] * 4]))
     assert pets.entropy() == bitnear.entropy(index, measure="sokal_michener", beta=0.25)
-    assert pets.entropy_curves(["yule"], [0, 1]) == bitnear.entropy_curves(index, measures=["yule"], betas=[0, 1])
+    assert pets.entropy_curves(measures=["yule"], betas=[0, 1]) == bitnear.entropy_curves(
+        index, measures=["yule"], betas=[0, 1]
+    )
 
 
 def test_tii_follows_the_stored_vectors(tmp_path):

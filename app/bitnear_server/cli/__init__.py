@@ -7,46 +7,58 @@ from collections.abc import Callable, Sequence
 import typer
 
 from bitnear import BitnearError
-from bitnear_server.cli import choosing, files, info, jobs, measures, search, serve
+from bitnear_server.cli import (
+    collection_commands,
+    job_commands,
+    measure_commands,
+    search_command,
+    serve_command,
+    study_commands,
+)
+from bitnear_server.cli.flags import with_flags
 from bitnear_server.cli.output import say
 
 COMMANDS: dict[str, Callable[..., None]] = {
-    "serve": serve.serve,
-    "search": search.search,
-    "pairs": jobs.pairs,
-    "clusters": jobs.clusters,
-    "diverse": jobs.diverse,
-    "import": files.import_file,
-    "export": files.export_file,
-    "info": info.info,
-    "snapshot": files.snapshot,
-    "restore": files.restore,
-    "measures": measures.measures,
-    "properties": measures.properties,
-    "entropy": measures.entropy,
-    "histogram": measures.histogram,
-    "classify": choosing.classify,
-    "evaluate": choosing.evaluate,
-    "features": choosing.features,
-    "bayes-error": choosing.bayes_error,
-    "figures": choosing.figures,
+    "serve": serve_command.serve,
+    "search": search_command.search,
+    "pairs": job_commands.pairs,
+    "clusters": job_commands.clusters,
+    "diverse": job_commands.diverse,
+    "import": collection_commands.import_file,
+    "export": collection_commands.export_file,
+    "info": collection_commands.info,
+    "snapshot": collection_commands.snapshot,
+    "restore": collection_commands.restore,
+    "measures": measure_commands.measures,
+    "properties": measure_commands.properties,
+    "entropy": measure_commands.entropy,
+    "histogram": measure_commands.histogram,
+    "classify": study_commands.classify,
+    "evaluate": study_commands.evaluate,
+    "features": study_commands.features,
+    "bayes-error": study_commands.bayes_error,
+    "figures": study_commands.figures,
 }
 
-app = typer.Typer(
-    help="Exact nearest neighbours of binary vectors.",
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-)
-for _name, _command in COMMANDS.items():
-    app.command(_name)(_command)
+
+def _app(arguments: Sequence[str]) -> typer.Typer:
+    """Only the command that is named gets its flags, since making them all would double the time to start."""
+    app = typer.Typer(
+        help="Exact nearest neighbours of binary vectors.",
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    for name, command in COMMANDS.items():
+        app.command(name, help=command.__doc__)(with_flags(command) if name in arguments else lambda: None)
+    return app
 
 
 def run(arguments: Sequence[str]) -> int:
     """The exit status of a command line. Whatever the user can put right is one line on standard error."""
     try:
-        return app(list(arguments) or ["--help"], prog_name="bitnear", standalone_mode=False) or 0
+        return _app(arguments)(list(arguments) or ["--help"], prog_name="bitnear", standalone_mode=False) or 0
     except typer.TyperException as error:
         message, status = error.format_message(), error.exit_code
     except BitnearError as error:

@@ -1,23 +1,20 @@
-"""What `bitnear search` looks through: a file held in memory, or a collection. Loaded only once a search runs."""
+"""Queries, and the library that they search: a file held in memory, or a collection. Loaded only when needed."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict, replace
+from contextlib import ExitStack, contextmanager
 from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 import bitnear
-from bitnear import InvalidInput, LimitExceeded, Progress
-from bitnear.formats import FINGERPRINTS, Header, ReadOptions, decode_vector, encode_hex, format_of, read_file
+from bitnear import AnyCollection, InvalidInput, LimitExceeded, Progress
+from bitnear.formats import FINGERPRINTS, Header, decode_vector, format_of, read_file
+from bitnear.options import ReadOptions, given
 from bitnear_server.cli.output import progress_bar, report
-
-if TYPE_CHECKING:
-    from bitnear import Collection
 
 Hits = list[tuple[str | int, float]]
 
@@ -25,12 +22,13 @@ _MOST_QUERIES = 1024  # of one call
 _MOST_HITS = 2_000_000  # of one call with several queries
 
 
-class Rows(NamedTuple):
+class FileRows(NamedTuple):
     """Vectors with the first bit high. One without an id goes by its row number, from 0."""
 
     header: Header
     vectors: NDArray[np.uint8]
     ids: Sequence[str | None]
+    labels: Sequence[Any] = ()
     computed: bool = False
     number: Callable[[int], int] = int
 
@@ -38,53 +36,56 @@ class Rows(NamedTuple):
         id = self.ids[row]
         return self.number(row) if id is None else id
 
+    def unpacked(self) -> NDArray[np.bool_]:
+        """The vectors in a form that either bit order reads alike."""
+        return np.unpackbits(self.vectors, axis=1, count=self.header.bits).view(bool)
+
 
 class Library(Protocol):
     header: Header
 
-    def search(self, queries: NDArray[np.uint8], settings: Mapping[str, Any]) -> list[Hits]: ...
+    def search(self, queries: NDArray[np.uint8], options: Mapping[str, Any]) -> list[Hits]: ...
 
 
 class InMemory:
-    def __init__(self, rows: Rows) -> None:
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        rows = _read_rows(path, _for(path, options), Header())
         self.header = rows.header
         self._index = bitnear.Index(rows.vectors, rows.header.bits)
         self._rows = rows._replace(vectors=rows.vectors[:0].copy())
 
-    def search(self, queries: NDArray[np.uint8], settings: Mapping[str, Any]) -> list[Hits]:
-        if settings.keys() & {"max_distance", "min_similarity"}:
+    def search(self, queries: NDArray[np.uint8], options: Mapping[str, Any]) -> list[Hits]:
+        if options.keys() & {"max_distance", "min_similarity"}:
             most = _MOST_HITS if len(queries) > 1 else len(self._index)
-            offsets, rows, distances, _ = self._index.within(queries, max_hits=most, **settings)
+            offsets, rows, distances, _ = self._index.within(queries, max_hits=most, **options)
         else:
-            if len(queries) > 1 and len(queries) * min(settings.get("k", 1), len(self._index)) > _MOST_HITS:
+            if len(queries) > 1 and len(queries) * min(options.get("k", 1), len(self._index)) > _MOST_HITS:
                 raise LimitExceeded("too many hits at once")
-            rows, distances, _ = self._index.search(queries, **settings)
+            rows, distances, _ = self._index.search(queries, **options)
             offsets = np.arange(len(queries) + 1) * rows.shape[1]
         hits = list(zip(map(self._rows.id, rows.ravel().tolist()), distances.ravel().tolist(), strict=True))
         return [hits[start:end] for start, end in pairwise(offsets.tolist())]
 
 
 class Stored:
-    def __init__(self, collection: "Collection") -> None:
-        info = collection.info()
-        self.header = Header(info.bits, info.bit_order, info.fingerprint)
-        self._collection = collection
+    def __init__(self, collection: AnyCollection) -> None:
+        self.header, self._collection = header_of(collection), collection
 
-    def search(self, queries: NDArray[np.uint8], settings: Mapping[str, Any]) -> list[Hits]:
-        vectors = [{"fps": encode_hex(query.tobytes(), "little")} for query in queries]
-        results = self._collection.search_batch(vectors, **settings).results
+    def search(self, queries: NDArray[np.uint8], options: Mapping[str, Any]) -> list[Hits]:
+        vectors = FileRows(self.header, queries, []).unpacked()
+        results = self._collection.search_batch(vectors, **options).results
         return [[(hit.id, hit.distance) for hit in result.hits] for result in results]
 
 
 def search_all(
-    library: Library, queries: Rows, settings: Mapping[str, Any], progress: Progress
+    library: Library, queries: FileRows, options: Mapping[str, Any], progress: Progress
 ) -> Iterator[tuple[str | int, str | int, float]]:
     """Each hit after the id of its query. Queries go in groups, smaller where they have too many hits together."""
     start, step = 0, _MOST_QUERIES
     while start < len(queries.vectors):
         group = queries.vectors[start : start + step]
         try:
-            results = library.search(group, settings)
+            results = library.search(group, options)
         except LimitExceeded:
             if len(group) == 1:
                 raise
@@ -102,21 +103,28 @@ def is_file(name: str) -> bool:
     return name == "-" or "/" in name or Path(name).is_file() or format_of(name) is not None
 
 
-def read_rows(path: Path, options: ReadOptions, expected: Header) -> Rows:
-    packed = bytearray()
-    ids: list[str | None] = []
-    with _reading(path) as progress, read_file(path, _for(path, options), expected, progress) as reader:
-        for batch in reader:
-            packed += batch.vectors.data
-            ids += batch.ids or [None] * len(batch.vectors)
-    _report(path, reader.notes, reader.skipped)
-    vectors = np.frombuffer(packed, np.uint8).reshape(-1, (reader.bits + 7) // 8)
-    return Rows(reader.header, vectors, ids, reader.computed, reader.row_number)
+def header_of(collection: AnyCollection) -> Header:
+    info = collection.info()
+    return Header(info.bits, info.bit_order, info.fingerprint)
 
 
-def read_queries(path: Path, options: ReadOptions, library: Header) -> Rows:
-    queries = read_rows(path, options, library)
-    if queries.computed and not (library.fingerprint or options.fingerprint):
+def read_queries(
+    path: Path, own: ReadOptions, offered: ReadOptions, library: Header, label: str | None = None
+) -> FileRows:
+    """The library's options are `offered`: a file that they do not fit is read by its `own` alone."""
+    with ExitStack() as stack:
+        readable = path
+        if offered and not path.is_file():  # a pipe cannot be read twice
+            readable = Path(stack.enter_context(TemporaryDirectory()), path.name)
+            readable.write_bytes(path.read_bytes())
+        kept = given({name: offered.get(name) for name in ("fingerprint", "skip_invalid")})
+        try:
+            queries = _read_rows(readable, _for(path, offered) | own, library, label)
+        except InvalidInput:
+            if offered == kept:
+                raise
+            queries = _read_rows(readable, cast(ReadOptions, kept) | own, library, label)
+    if queries.computed and not (library.fingerprint or (offered | own).get("fingerprint")):
         raise InvalidInput(
             f"{path} holds molecules, but the vectors to search record no fingerprint: "
             f"say which they are with --fingerprint ({', '.join(FINGERPRINTS)})"
@@ -124,32 +132,43 @@ def read_queries(path: Path, options: ReadOptions, library: Header) -> Rows:
     return queries
 
 
-def one_query(vector: object, id: str, library: Header) -> Rows:
+def _read_rows(path: Path, options: ReadOptions, expected: Header, label: str | None = None) -> FileRows:
+    packed = bytearray()
+    ids: list[str | None] = []
+    labels: list[Any] = []
+    with _reading(path) as progress, read_file(path, options, expected, progress) as reader:
+        for batch in reader:
+            packed += batch.vectors.data
+            blanks = [None] * len(batch.vectors)
+            ids += batch.ids or blanks
+            if label is not None:
+                labels += [(metadata or {}).get(label) for metadata in batch.metadata or blanks]
+        if reader.skipped and not ids:
+            raise InvalidInput(f"every row is faulty, as at {reader.skipped[0]}")
+    _report(path, reader.notes, reader.skipped)
+    vectors = np.frombuffer(packed, np.uint8).reshape(-1, (reader.bits + 7) // 8)
+    return FileRows(reader.header, vectors, ids, labels, reader.computed, reader.row_number)
+
+
+def one_query(vector: object, id: str, library: Header) -> FileRows:
     bits, bit_order, fingerprint = library
     row = decode_vector(vector, bits or 0, bit_order or "big", "vector", fingerprint)
-    return Rows(library, np.frombuffer(row, np.uint8)[None], [id])
+    return FileRows(library, np.frombuffer(row, np.uint8)[None], [id])
 
 
 @contextmanager
-def imported(path: Path, options: ReadOptions, expected: Header) -> Iterator["Collection"]:
+def imported(path: Path, options: ReadOptions) -> Iterator[AnyCollection]:
     """A file as a collection that lasts for the block."""
     with TemporaryDirectory() as folder, bitnear.Database(folder) as db:
         with _reading(path) as progress:
-            done = db.import_file(
-                "file",
-                path,
-                bits=expected.bits,
-                bit_order=expected.bit_order,
-                progress=progress,
-                **asdict(_for(path, options)),
-            )
+            done = db.import_file("file", path, progress=progress, **_for(path, options))
         _report(path, done.notes, done.skipped)
         yield db["file"]
 
 
 def _for(path: Path, options: ReadOptions) -> ReadOptions:
     """One --format serves two files, so it yields to a name that has its own."""
-    return replace(options, format=format_of(path) or options.format)
+    return options | {"format": format_of(path) or options.get("format")}
 
 
 @contextmanager

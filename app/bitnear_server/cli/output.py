@@ -5,8 +5,15 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-from bitnear import Progress
+import bitnear
+from bitnear import InvalidInput, Progress
+from bitnear_server.cli.flags import option
+
+if TYPE_CHECKING:
+    from bitnear import BayesError, Curves, Entropy, Evaluation
 
 _BAR_DELAY_SECONDS = 0.5
 
@@ -30,6 +37,25 @@ def print_csv(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     remaining = iter(rows)
     sys.stdout.writelines(csv_rows(columns, chain(list(islice(remaining, 1)), remaining)))
     sys.stdout.flush()
+
+
+def _picture_path(path: Path | None) -> Path | None:
+    """Checked before the work, which may be long."""
+    if path and path.suffix.lower() not in (".svg", ".png", ".pdf"):
+        raise InvalidInput(f"--plot must end in .svg, .png or .pdf, not be {str(path)!r}")
+    return path
+
+
+Plot = Annotated[
+    Path | None, option("Also draw the answer: .svg, .png or .pdf.", metavar="FILE", callback=_picture_path)
+]
+
+
+def draw(
+    path: Path | None, study: "Curves | Evaluation | Entropy | BayesError", candidates: Iterable[Iterable[float]] = ()
+) -> None:
+    if path:
+        path.write_bytes(bitnear.plot(study, path.suffix[1:].lower(), candidates=candidates))
 
 
 @contextmanager

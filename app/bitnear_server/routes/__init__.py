@@ -1,15 +1,25 @@
 """One router a file, in the order of the docs. `bitnear_server.routing` shows how to write one."""
 
-from bitnear_server.routes import choosing, collections, console, files, jobs, measures, probes, search, vectors
+from bitnear_server.routes import (
+    collection_routes,
+    console_routes,
+    file_routes,
+    job_routes,
+    measure_routes,
+    probe_routes,
+    row_routes,
+    search_routes,
+    study_routes,
+)
 
 ROUTERS = (
-    search.router,
-    collections.router,
-    vectors.router,
-    files.router,
-    jobs.router,
-    measures.router,
-    choosing.router,
-    console.router,
-    probes.router,
+    search_routes.router,
+    collection_routes.router,
+    row_routes.router,
+    file_routes.router,
+    job_routes.router,
+    measure_routes.router,
+    study_routes.router,
+    console_routes.router,
+    probe_routes.router,
 )

@@ -1,5 +1,6 @@
 """Vectors as users write them, and the files in which they keep them. Nothing here loads Numba."""
 
+from bitnear.formats.csv_output import csv_rows
 from bitnear.formats.files import (
     READ_FORMATS,
     WRITE_FORMATS,
@@ -12,9 +13,9 @@ from bitnear.formats.files import (
 )
 from bitnear.formats.fingerprints import FINGERPRINTS
 from bitnear.formats.forms import VECTOR_FORMS
-from bitnear.formats.model import Batch, Header, ReadOptions
+from bitnear.formats.model import Batch, Header
+from bitnear.formats.npy import read_array
 from bitnear.formats.reader import Reader
-from bitnear.formats.results import csv_rows
 from bitnear.formats.vectors import decode_vector, decode_vectors, encode_hex
 
 __all__ = [
@@ -24,7 +25,6 @@ __all__ = [
     "WRITE_FORMATS",
     "Batch",
     "Header",
-    "ReadOptions",
     "Reader",
     "check_options",
     "csv_rows",
@@ -34,6 +34,7 @@ __all__ = [
     "export_format",
     "format_of",
     "media_type",
+    "read_array",
     "read_file",
     "write_file",
 ]

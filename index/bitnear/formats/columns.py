@@ -7,8 +7,8 @@ from typing import Any
 
 from bitnear.errors import InvalidInput
 from bitnear.formats.forms import VECTOR_FORMS
-from bitnear.formats.model import ReadOptions
-from bitnear.formats.stamp import STAMP
+from bitnear.formats.model import STAMP
+from bitnear.options import ReadOptions
 
 _BIT = re.compile(r"([01])(?:[.,]0+)?(?:e[-+]?0+)?|(true)|false", re.IGNORECASE)
 _VECTOR_NAME = re.compile(
@@ -30,8 +30,8 @@ def fold(name: str) -> str:
 
 def names_vector(name: str, options: ReadOptions) -> bool:
     """Whether a header that has this cell is known to be one."""
-    if options.vector_column and not options.vector_column.replace(":", "").isdecimal():
-        return fold(name) in (fold(options.vector_column), fold(options.vector_column.partition(":")[0]))
+    if (wanted := options.get("vector_column")) and not wanted.replace(":", "").isdecimal():
+        return fold(name) in (fold(wanted), fold(wanted.partition(":")[0]))
     return bool(_VECTOR_NAME.fullmatch(fold(name)) or _SMILES_NAME.fullmatch(fold(name)))
 
 
@@ -43,7 +43,7 @@ def could_be_vector(value: object) -> bool:
     return bool(_VECTOR_LIKE.fullmatch(value)) if isinstance(value, str) else isinstance(value, list | dict | int)
 
 
-class Columns:
+class ColumnChooser:
     """Named columns and their first values. Empty values are None or ""."""
 
     def __init__(self, names: Sequence[str], sample: Sequence[Sequence[Any]], options: ReadOptions) -> None:
@@ -59,7 +59,7 @@ class Columns:
 
     def vector(self) -> list[int]:
         """The column of the vector, or one column for each of its bits."""
-        wanted = self._options.vector_column
+        wanted = self._options.get("vector_column")
         if wanted is not None:
             if ":" in wanted and self.named(wanted) is None:
                 first, last = (self._find("vector_column", name) for name in wanted.split(":", 1))
@@ -77,8 +77,8 @@ class Columns:
 
     def form(self, vector: Sequence[int]) -> str | None:
         """The vector's form, if the options or the column's name give it."""
-        if self._options.vector_form:
-            return self._options.vector_form
+        if self._options.get("vector_form"):
+            return self._options.get("vector_form")
         if len(vector) > 1:
             return "bits"
         name = self._folded[vector[0]]
@@ -87,7 +87,7 @@ class Columns:
         return name if name in VECTOR_FORMS and name != "bits" else None
 
     def id(self, vector: Sequence[int]) -> int | None:
-        wanted = self._options.id_column
+        wanted = self._options.get("id_column")
         if wanted is not None:
             return self._find("id_column", wanted) if wanted else None
         if (column := self.named("id")) is not None:
@@ -109,10 +109,10 @@ class Columns:
 
     def _vector_candidates(self) -> list[list[int]]:
         """The columns with the best kind of claim: a telling name, telling values, or bits that fill the table."""
-        id_name = fold(self._options.id_column or "id")
+        id_name = fold(self._options.get("id_column") or "id")
         free = [i for i, name in enumerate(self._folded) if name not in (id_name, STAMP, "metadata")]
         smiles = [[i] for i in free if _SMILES_NAME.fullmatch(self._folded[i])]
-        if self._options.vector_form == "smiles" and smiles:
+        if self._options.get("vector_form") == "smiles" and smiles:
             return smiles
         named = [[i] for i in free if _VECTOR_NAME.fullmatch(self._folded[i])]
         if certain := [[i] for [i] in named if self._folded[i] == "vector"]:
@@ -126,7 +126,7 @@ class Columns:
         # Bits with names of their own may stand beside numbered ones.
         if len(families) > 1 and sum(map(len, families)) == len(loose):
             families = [loose]
-        alone = [[i] for i in free] if len(free) == 1 and self._options.vector_form else []
+        alone = [[i] for i in free] if len(free) == 1 and self._options.get("vector_form") else []
         return packed + (families or smiles) or named or ([loose] if 2 * len(loose) > max(2, len(free)) else alone)
 
     def _families(self, columns: Sequence[int]) -> list[list[int]]:

@@ -1,6 +1,5 @@
 """Every file format behind two functions: `read_file` and `write_file`."""
 
-import os
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -10,20 +9,18 @@ from pathlib import Path
 
 from bitnear.arguments import one_of
 from bitnear.errors import InvalidInput
+from bitnear.formats.delimited import read_table, write_table
 from bitnear.formats.fingerprints import FINGERPRINTS
 from bitnear.formats.forms import VECTOR_FORMS
 from bitnear.formats.fps import read_fps, write_fps
 from bitnear.formats.jsonl import read_jsonl, write_jsonl
-from bitnear.formats.model import Batch, Header, ReadOptions
+from bitnear.formats.model import Batch, Header, needs_stamp
 from bitnear.formats.molecules import read_sdf, read_smi
 from bitnear.formats.npy import MAGIC, read_npy, write_npy
 from bitnear.formats.reader import Reader
 from bitnear.formats.source import Source
-from bitnear.formats.stamp import needs_stamp
-from bitnear.formats.table import read_table, write_table
-from bitnear.work import Progress
-
-PathLike = str | os.PathLike[str]
+from bitnear.options import ReadOptions
+from bitnear.work import FilePath, Progress
 
 _READERS: dict[str, Callable[[Reader], Iterator[Batch]]] = {
     "npy": read_npy,
@@ -65,8 +62,8 @@ WRITE_FORMATS = tuple(name + suffix for name in _WRITERS for suffix in ("", ".gz
 
 @contextmanager
 def read_file(
-    path: PathLike,
-    options: ReadOptions = ReadOptions(),  # noqa: B008 (frozen)
+    path: FilePath,
+    options: ReadOptions,
     expected: Header = Header(),  # noqa: B008
     progress: Progress | None = None,
 ) -> Iterator[Reader]:
@@ -76,20 +73,20 @@ def read_file(
     """
     check_options(options)
     with Path(path).open("rb") as file:
-        source = Source(file, options.max_bytes, progress)
-        format = _plain(options.format) if options.format else format_of(path) or _sniffed(source)
+        source = Source(file, options.get("max_bytes"), progress)
+        format = _plain(options.get("format") or format_of(path) or _sniffed(source))
         with closing(Reader(source, format, options, expected, _READERS[format])) as reader:
             yield reader
 
 
 def check_options(options: ReadOptions) -> None:
     """Refuse options that no file could be read with."""
-    if options.format:
-        one_of("format", _plain(options.format), _READERS)
-    if options.vector_form is not None:
-        one_of("vector_form", options.vector_form, VECTOR_FORMS)
-    if options.fingerprint is not None:
-        one_of("fingerprint", options.fingerprint, FINGERPRINTS)
+    if format := options.get("format"):
+        one_of("format", _plain(format), _READERS)
+    if options.get("vector_form") is not None:
+        one_of("vector_form", options.get("vector_form"), VECTOR_FORMS)
+    if options.get("fingerprint") is not None:
+        one_of("fingerprint", options.get("fingerprint"), FINGERPRINTS)
 
 
 def write_file(format: str, header: Header, count: int, batches: Iterable[Batch]) -> Iterator[bytes]:
@@ -99,13 +96,13 @@ def write_file(format: str, header: Header, count: int, batches: Iterable[Batch]
     return _gzipped(chunks) if format.endswith(".gz") else chunks
 
 
-def format_of(path: PathLike) -> str | None:
+def format_of(path: FilePath) -> str | None:
     """The format that a file's name gives, gzipped or not."""
     format = _plain(Path(Path(path).name.lower().removesuffix(".gz")).suffix)
     return format if format in _READERS else None
 
 
-def export_format(path: PathLike | None, format: str | None) -> str:
+def export_format(path: FilePath | None, format: str | None) -> str:
     """One of `WRITE_FORMATS`: as given, or else as the path ends. A path that ends in .gz is gzipped."""
     name = _plain(format) if format else format_of(path or "")
     if name is None:

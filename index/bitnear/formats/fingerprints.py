@@ -1,13 +1,19 @@
 """Fingerprints of molecules, computed by RDKit, which loads on first use."""
 
 import reprlib
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack
 from functools import lru_cache
 from importlib.util import find_spec
-from typing import Any
+from itertools import chain, islice
+from typing import Any, TypeVar
 
 import numpy as np
 
+from bitnear.children import Child, start_child
 from bitnear.errors import InvalidInput, MissingExtra
+from bitnear.work import cpu_count
 
 MORGAN, MORGAN3, PATH, MACCS = (
     "RDKit-Morgan radius=2",
@@ -109,3 +115,37 @@ def _generator(fingerprint: str, bits: int) -> Any:
     if fingerprint == PATH:
         return rdFingerprintGenerator.GetRDKitFPGenerator(maxPath=7, fpSize=bits)
     return rdFingerprintGenerator.GetMorganGenerator(radius=2 if fingerprint == MORGAN else 3, fpSize=bits)
+
+
+T = TypeVar("T")
+
+CHUNK = 500
+
+
+def compute_all(
+    items: Iterable[T], text_of: Callable[[T], str], notation: str, fingerprint: str, bits: int
+) -> Generator[tuple[T, bytes | str], None, None]:
+    """Each item, in order, with the outcome of `compute`. RDKit holds the GIL, so each core gets a child."""
+    remaining = iter(items)
+    chunks = iter(lambda: list(islice(remaining, CHUNK)), [])
+    first = next(chunks, [])
+    if len(first) < CHUNK:  # done sooner than a process starts
+        yield from zip(first, compute([text_of(item) for item in first], notation, fingerprint, bits), strict=True)
+        return
+    with ExitStack() as stack:
+        busy: deque[tuple[Child, Iterator[tuple[T, bytes | str]]]] = deque()
+        for chunk in chain([first], chunks):
+            if len(busy) < cpu_count():
+                child, done = stack.enter_context(start_child("computes fingerprints")), []
+            else:
+                child, pending = busy.popleft()
+                done = list(pending)
+            outcomes = child.call(_computed, [text_of(item) for item in chunk], notation, fingerprint, bits)
+            busy.append((child, zip(chunk, chain.from_iterable(outcomes), strict=True)))
+            yield from done
+        for _, pending in busy:
+            yield from pending
+
+
+def _computed(molecules: list[str], notation: str, fingerprint: str, bits: int) -> Iterator[list[bytes | str]]:
+    yield compute(molecules, notation, fingerprint, bits)

@@ -12,8 +12,9 @@ from itertools import chain
 import numpy as np
 import orjson
 
+from bitnear.arguments import parse_json
 from bitnear.errors import InvalidInput
-from bitnear.formats.labels import as_id, as_metadata, parse_json
+from bitnear.formats.json_fields import as_id, as_metadata
 from bitnear.formats.model import Batch, Header
 from bitnear.formats.numbers import typed
 from bitnear.formats.reader import Reader, Row
@@ -109,7 +110,11 @@ def _parse(line: str, bits: int, ours: bool) -> Row:
     if len(columns) < 2:
         return vector, id, None
     if ours and columns[1].startswith(("{", "null")):
-        return vector, as_id(parse_json(columns[2])) if columns[2:] else id, as_metadata(parse_json(columns[1]))
+        return (
+            vector,
+            as_id(parse_json("the id", columns[2])) if columns[2:] else id,
+            as_metadata(parse_json("metadata", columns[1])),
+        )
     return vector, id, {f"column_{i}": typed(cell) for i, cell in enumerate(columns[1:], 3) if cell.strip()} or None
 
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import orjson
 
+from bitnear.arguments import parse_json
 from bitnear.errors import InvalidInput
-from bitnear.formats.columns import Columns
+from bitnear.formats.columns import ColumnChooser
 from bitnear.formats.forms import SAMPLE_ROWS, settle_form
-from bitnear.formats.labels import as_id, as_metadata, merged, parse_json
-from bitnear.formats.model import Batch, Header
+from bitnear.formats.json_fields import as_id, as_metadata, merged
+from bitnear.formats.model import STAMP, Batch, Header, check_stamp, read_stamp, write_stamp
 from bitnear.formats.reader import Reader, Row
-from bitnear.formats.stamp import STAMP, check_stamp, read_stamp, write_stamp
 
 _MAX_SAMPLE_KEYS = 5000
 
@@ -36,11 +36,11 @@ def read_jsonl(reader: Reader) -> Iterator[Batch]:
         return iter(())
 
     keys = list(islice(dict.fromkeys(chain.from_iterable(objects)), _MAX_SAMPLE_KEYS))
-    columns = Columns(keys, [[row.get(key) for key in keys] for row in objects], reader.options)
+    columns = ColumnChooser(keys, [[row.get(key) for key in keys] for row in objects], reader.options)
     vector, nested = columns.vector(), columns.named("metadata")
     id = columns.id(vector)
     vector_keys = [keys[i] for i in vector]
-    id_key = keys[id] if id is not None else "id" if reader.options.id_column is None else None
+    id_key = keys[id] if id is not None else "id" if reader.options.get("id_column") is None else None
     metadata_key = "metadata" if nested is None else keys[nested]
     stamp = objects[0].get(STAMP)
 
@@ -71,7 +71,7 @@ def write_jsonl(header: Header, count: int, batches: Iterable[Batch], stamped: b
 
 def _as_object(line: str) -> dict[str, Any]:
     """A line's object; a line that is only a vector stands for one."""
-    value = parse_json(line)
+    value = parse_json("the line", line)
     if isinstance(value, list) and value and isinstance(value[0], dict):
         raise InvalidInput("the line holds a list of objects")
     return value if isinstance(value, dict) else {"vector": value}

@@ -10,10 +10,10 @@ from typing import NamedTuple
 from bitnear.errors import InvalidInput
 from bitnear.formats.columns import could_be_vector, is_bit, is_packed, names_id, names_vector
 from bitnear.formats.forms import SAMPLE_ROWS
-from bitnear.formats.model import ReadOptions
 from bitnear.formats.source import MAX_LINE
+from bitnear.options import ReadOptions
 
-Record = tuple[int, list[str]]
+NumberedRow = tuple[int, list[str]]
 """A row's first line and its cells."""
 
 _DELIMITERS = "\t;,|"  # the rarer inside a cell, the earlier
@@ -28,8 +28,8 @@ class Layout(NamedTuple):
     header: list[str] | None
     """None if the table starts with its data."""
     title_lines: list[int]
-    sample: list[Record]
-    rest: Iterator[Record]
+    sample: list[NumberedRow]
+    rest: Iterator[NumberedRow]
 
 
 def find_layout(lines: Iterator[str], options: ReadOptions) -> Layout:
@@ -59,7 +59,7 @@ def find_layout(lines: Iterator[str], options: ReadOptions) -> Layout:
     return Layout(delimiter, rows[start] if headed else None, titles, first[start + headed :], records)
 
 
-def _records(lines: Iterable[str], delimiter: str) -> Iterator[Record]:
+def _records(lines: Iterable[str], delimiter: str) -> Iterator[NumberedRow]:
     """The rows that hold anything."""
     table = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = 1

@@ -1,12 +1,17 @@
-"""What readers and writers of files hand to each other and to their callers."""
+"""What readers and writers of files hand to each other and to their callers.
 
+The *stamp* is a header as one word, which an export carries where its format has no place for one.
+"""
+
+import reprlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
+from urllib.parse import parse_qsl, urlencode
 
-from bitnear.packing import BitOrder, Packed, reorder
-
-Metadata = dict[str, Any]
+from bitnear.errors import InvalidInput
+from bitnear.options import BitOrder
+from bitnear.packing import BIT_ORDERS, Packed, reorder
+from bitnear.results import Metadata
 
 
 class Header(NamedTuple):
@@ -34,18 +39,31 @@ class Batch(NamedTuple):
         return zip(digits, self.ids or [None] * count, self.metadata or [None] * count, strict=True)
 
 
-@dataclass(frozen=True)
-class ReadOptions:
-    """How to read a file, where it does not say so itself."""
+STAMP = "bitnear"
+"""The column, key or comment that holds it."""
 
-    format: str | None = None
-    """By default, what the file's name or first bytes say."""
-    id_column: str | None = None
-    vector_column: str | None = None
-    vector_form: str | None = None
-    fingerprint: str | None = None
-    """The fingerprint to compute from molecules, or the one that a file of vectors holds."""
-    skip_invalid: bool = False
-    """Leave out and report bad rows, instead of stopping at the first."""
-    max_bytes: int | None = None
-    """The most that the file may hold, after gunzip."""
+
+def write_stamp(header: Header) -> str:
+    return urlencode({key: value for key, value in header._asdict().items() if value is not None})
+
+
+def read_stamp(stamp: object) -> Header:
+    fields = dict(parse_qsl(stamp)) if isinstance(stamp, str) else {}
+    bits, bit_order = fields.get("bits", ""), fields.get("bit_order", "big")
+    if not bits.isdecimal() or len(bits) > 9 or bit_order not in BIT_ORDERS:
+        raise InvalidInput(f"{STAMP} must look like bits=166&bit_order=little, not {reprlib.repr(stamp)}")
+    return Header(int(bits), cast(BitOrder, bit_order), fields.get("fingerprint"))
+
+
+def needs_stamp(header: Header, first: Batch | None) -> bool:
+    """Whether the packed bytes alone could be read back as anything else: another length, order or form."""
+    if first is None or header != Header(8 * first.vectors.shape[1], "big"):
+        return True
+    return first.vectors[:8].tobytes().hex().isdecimal()
+
+
+def check_stamp(stamp: object, first: object) -> bool:
+    """Whether a row has a stamp, which must then be that of the first row."""
+    if stamp and stamp != first:
+        raise InvalidInput(f"the row is from another export than the first: its {STAMP} is {str(stamp)[:200]!r}")
+    return bool(stamp)

@@ -7,13 +7,14 @@ from itertools import chain, islice
 from operator import itemgetter
 
 from bitnear.errors import InvalidInput, LimitExceeded
-from bitnear.formats.columns import Columns, fold
+from bitnear.formats.columns import ColumnChooser, fold
+from bitnear.formats.fingerprints import compute_all
 from bitnear.formats.forms import SAMPLE_ROWS
-from bitnear.formats.model import Batch, Metadata
+from bitnear.formats.model import Batch
 from bitnear.formats.numbers import typed
 from bitnear.formats.reader import Raw, Reader, Row
 from bitnear.formats.source import MAX_LINE
-from bitnear.formats.workers import compute_all
+from bitnear.results import Metadata
 
 Labels = tuple[str | None, Metadata | None]
 
@@ -61,8 +62,8 @@ def read_smi(reader: Reader) -> Iterator[Batch]:
         if not line.startswith("#") and line != header
     )
     id_column: int | None = 1
-    if reader.options.id_column is not None or "id" in map(fold, names):
-        id_column = Columns(names, [], reader.options).id([0])
+    if reader.options.get("id_column") is not None or "id" in map(fold, names):
+        id_column = ColumnChooser(names, [], reader.options).id([0])
 
     def labels(cells: list[str]) -> Labels:
         id = cells[id_column] if id_column is not None and id_column < len(cells) else None
@@ -79,7 +80,7 @@ def read_smi(reader: Reader) -> Iterator[Batch]:
 def read_sdf(reader: Reader) -> Iterator[Batch]:
     """The id is the field that `id_column` names, or else the title, or else a field named id. Fields are metadata."""
     reader.settle_molecules()
-    wanted = reader.options.id_column
+    wanted = reader.options.get("id_column")
 
     def labels(record: tuple[str, str]) -> Labels:
         molfile, data = record

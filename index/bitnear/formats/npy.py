@@ -1,10 +1,12 @@
 """NumPy's `.npy`: one array, streamed, and never unpickled."""
 
 import io
+import math
 import re
 import tempfile
 import tokenize
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,10 +14,9 @@ from numpy.lib import format as npy_format
 from numpy.typing import NDArray
 
 from bitnear.errors import InvalidInput
-from bitnear.formats.model import Batch, Header
+from bitnear.formats.model import STAMP, Batch, Header, read_stamp, write_stamp
 from bitnear.formats.reader import BATCH_BYTES, BATCH_ROWS, Reader
 from bitnear.formats.source import Source
-from bitnear.formats.stamp import STAMP, read_stamp, write_stamp
 from bitnear.packing import MAX_BITS, Packed, byte_length, pack, reorder
 
 MAGIC = b"\x93NUMPY"
@@ -31,11 +32,11 @@ class _Array(NamedTuple):
 def read_npy(reader: Reader) -> Iterator[Batch]:
     array, stated = _read_header(reader.source)
     chunks = _chunks(reader.source, array)
-    if reader.options.vector_form == "bits":
+    if reader.options.get("vector_form") == "bits":
         chunks = map(_as_bools, chunks)
     first = next(chunks)
     bits = stated.bits or reader.expected.bits
-    if bits is None and reader.options.vector_form == "bytes":
+    if bits is None and reader.options.get("vector_form") == "bytes":
         bits = 8 * first.shape[1]
     if bits is None and first.dtype != bool and first.shape[1] > 1 and first.size and _only_bits(first):
         raise InvalidInput(
@@ -77,25 +78,42 @@ def _batches(reader: Reader, first: NDArray[Any], rest: Iterator[NDArray[Any]]) 
         start, chunk = numbers.stop, next(rest, None)
 
 
-def _read_header(source: Source) -> tuple[_Array, Header]:
-    magic = source.read(8)
+def read_array(data: bytes) -> tuple[NDArray[Any], bytes]:
+    """The array with which some bytes begin, and what follows it. No size is believed that they do not bear out."""
+    stream = io.BytesIO(data)
+    (shape, fortran, dtype), _ = _parse_header(stream.read)
+    try:
+        flat = np.frombuffer(data, dtype, math.prod(shape), stream.tell())
+        return flat.reshape(shape, order="F" if fortran else "C"), data[stream.tell() + flat.nbytes :]
+    except (ValueError, OverflowError) as error:
+        raise InvalidInput(f"the .npy array is cut short, or holds no numbers: {error}") from None
+
+
+def _parse_header(read: Callable[[int], bytes]) -> tuple[_Array, bytes]:
+    """What the header says, and its text."""
+    magic = read(8)
     if not magic.startswith(MAGIC) or len(magic) < 8:
         hint = "it is a zip archive, such as .npz: save one array" if magic.startswith(b"PK") else "save it"
-        raise InvalidInput(f"the file is not a .npy array: {hint} with numpy.save")
+        raise InvalidInput(f"the data is not a .npy array: {hint} with numpy.save")
     first_version = magic[6] == 1
-    length = source.read(2 if first_version else 4)
-    text = source.read(min(int.from_bytes(length, "little"), _MAX_HEADER))
+    length = read(2 if first_version else 4)
+    text = read(min(int.from_bytes(length, "little"), _MAX_HEADER))
     parse = npy_format.read_array_header_1_0 if first_version else npy_format.read_array_header_2_0
-    try:
-        shape, fortran, dtype = parse(io.BytesIO(length + text))
-    except (ValueError, TypeError, SyntaxError, IndexError, RecursionError, MemoryError, tokenize.TokenError):
-        raise InvalidInput("the .npy header is damaged") from None
+    with suppress(ValueError, TypeError, SyntaxError, IndexError, RecursionError, MemoryError, tokenize.TokenError):
+        array = _Array(*parse(io.BytesIO(length + text)))
+        if min(array.shape, default=0) >= 0:
+            return array, text
+    raise InvalidInput("the .npy header is damaged")
+
+
+def _read_header(source: Source) -> tuple[_Array, Header]:
+    (shape, fortran, dtype), text = _parse_header(source.read)
     if dtype.kind not in "biuf":
         raise InvalidInput(f"the array holds {dtype} values, but must be packed uint8, bool, int8 or 64-bit hashes")
     hashes = len(shape) == 1 and dtype.kind in "iu" and dtype.itemsize == 8
     if len(shape) == 1:
         shape = (shape[0], 1) if hashes else (1, shape[0])
-    if len(shape) != 2 or shape[0] < 0 or not 1 <= shape[1] <= MAX_BITS:
+    if len(shape) != 2 or not 1 <= shape[1] <= MAX_BITS:
         raise InvalidInput(f"the array must be a matrix of vectors of 1 to {MAX_BITS:,} bits, but its shape is {shape}")
     stamp = re.search(rf"# {STAMP} (\S+)", text.decode("latin-1"))
     return _Array(shape, fortran, dtype), read_stamp(stamp[1]) if stamp else Header(64 if hashes else None)

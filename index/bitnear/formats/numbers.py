@@ -28,7 +28,7 @@ def typed(cell: str) -> Value:
     return value if fits else text
 
 
-class Field:
+class FieldReader:
     """A table's column of metadata. Its first cells show how it spells numbers, and whether it holds any."""
 
     def __init__(self, name: str, sample: Sequence[str], delimiter: str, notes: list[str]) -> None:

@@ -7,10 +7,12 @@ from typing import TypeVar
 from bitnear.arguments import one_of, whole_number
 from bitnear.errors import InvalidInput
 from bitnear.formats.fingerprints import DEFAULT_BITS, FINGERPRINTS, MACCS, MACCS_BITS, MORGAN, check_computable
-from bitnear.formats.model import Batch, Header, Metadata, ReadOptions
+from bitnear.formats.model import Batch, Header
 from bitnear.formats.source import Source
 from bitnear.formats.vectors import stack
-from bitnear.packing import BIT_ORDERS, MAX_BITS, BitOrder, byte_length
+from bitnear.options import BitOrder, ReadOptions
+from bitnear.packing import BIT_ORDERS, MAX_BITS, byte_length
+from bitnear.results import Metadata
 
 BATCH_ROWS = 16_384
 BATCH_BYTES = 1 << 22
@@ -38,12 +40,16 @@ class Reader:
         read: Callable[["Reader"], Iterator[Batch]],
     ) -> None:
         """`read` is the format's part: it settles the header at once, and gives the batches as they are asked for."""
+        expected = expected._replace(
+            bits=options.get("bits") if expected.bits is None else expected.bits,
+            bit_order=expected.bit_order or options.get("bit_order"),
+        )
         if expected.bits is not None:
             whole_number("bits", expected.bits, 1, MAX_BITS)
         if expected.bit_order is not None:
             one_of("bit_order", expected.bit_order, BIT_ORDERS)
-        if options.fingerprint is not None:
-            named = FINGERPRINTS[options.fingerprint]
+        if fingerprint := options.get("fingerprint"):
+            named = FINGERPRINTS[fingerprint]
             if expected.fingerprint not in (None, named):
                 raise InvalidInput(f"fingerprint is {named!r}, but the vectors are of type {expected.fingerprint!r}")
             expected = expected._replace(fingerprint=named)
@@ -121,7 +127,7 @@ class Reader:
                 rows.append(parse(record))
             except InvalidInput as error:
                 fault = f"{self.unit} {line}: {error}"
-                if not self.options.skip_invalid:
+                if not self.options.get("skip_invalid"):
                     raise InvalidInput(fault) from None
                 self.skipped.append(fault)
                 self._gaps.append(self._given + len(rows))

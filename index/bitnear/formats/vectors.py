@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from bitnear.errors import InvalidInput
 from bitnear.formats.fingerprints import fingerprint_smiles
-from bitnear.packing import MIRRORED, BitOrder, Packed, byte_length, pack, pack_queries
+from bitnear.options import BitOrder
+from bitnear.packing import MIRRORED, Packed, byte_length, pack, pack_queries
 
 _RDKIT_PICKLE = "4P///w"
 

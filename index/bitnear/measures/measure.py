@@ -9,6 +9,7 @@ from functools import cached_property, lru_cache
 from bitnear.arguments import nearest_fraction, real_number
 from bitnear.errors import InvalidInput
 from bitnear.measures import formulas
+from bitnear.options import MeasureOptions
 
 _CODES = {
     "jaccard": formulas.JACCARD,
@@ -47,6 +48,14 @@ class Measure:
             return _parse(name, beta) if weights is None else _parse(name, beta, tuple(weights))
         except TypeError:
             raise InvalidInput("measure must be a name, beta a number, and weights a pair of numbers") from None
+
+    @staticmethod
+    def of(options: MeasureOptions, name: str = "jaccard", beta: float = 1.0) -> "Measure":
+        """The measure that some options choose, with this name and β for what they leave out."""
+        own_name, own_beta = options.get("measure"), options.get("beta")
+        return Measure.parse(
+            name if own_name is None else own_name, beta if own_beta is None else own_beta, options.get("weights")
+        )
 
     @cached_property
     def terms(self) -> formulas.Terms:

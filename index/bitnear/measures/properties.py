@@ -4,13 +4,14 @@ The axioms are stated for vectors of every length. docs/measures.md has the reas
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Unpack
 
 from bitnear.arguments import whole_number
 from bitnear.measures.measure import Measure
+from bitnear.options import Beta, TiiOptions, Weights, checked
 from bitnear.packing import MAX_BITS
 
 Triple = tuple[str, str, str]
@@ -174,13 +175,7 @@ _LONGEST_COUNTEREXAMPLE = 64  # bits
 
 
 def properties(
-    measure: str | Measure = "jaccard",
-    beta: float = 1.0,
-    weights: Sequence[float] | None = None,
-    *,
-    bits: int | None = None,
-    max_ones: int | None = None,
-    max_overlap: int | None = None,
+    measure: str | Measure = "jaccard", beta: Beta = None, weights: Weights = None, **options: Unpack[TiiOptions]
 ) -> Properties:
     """What the table says of a measure. A `Measure` brings its own β and weights.
 
@@ -188,9 +183,9 @@ def properties(
     None without the first two. M is λ by default, since a vector shares all its ones with itself.
     """
     if not isinstance(measure, Measure):
-        measure = Measure.parse(measure, beta, weights)
+        measure = Measure.of({"measure": measure, "beta": beta, "weights": weights})
     row = _TABLE[measure.name]
-    limits = _limits(bits, max_ones, max_overlap)
+    limits = _limits(**checked(options, TiiOptions))
     identity, triangle = row.identity(measure), row.triangle(measure)
     partial_metric = triangle and measure.symmetric
     metric = partial_metric and identity
@@ -235,7 +230,7 @@ def uses_beta(name: str) -> bool:
     return _TABLE[name].uses_beta
 
 
-def _limits(bits: int | None, max_ones: int | None, max_overlap: int | None) -> _Limits | None:
+def _limits(bits: int | None = None, max_ones: int | None = None, max_overlap: int | None = None) -> _Limits | None:
     n = MAX_BITS if bits is None else whole_number("bits", bits, 1, MAX_BITS)
     ones = n if max_ones is None else whole_number("max_ones", max_ones, 0, n)
     overlap = ones if max_overlap is None else whole_number("max_overlap", max_overlap, 0, ones)

@@ -1,1 +1,1 @@
-"""Exact search: tiles of bit columns, the kernel that counts them, and the planner."""
+"""The Python that drives the kernel: planning, threads, and `Index`."""

@@ -8,15 +8,16 @@ import numpy as np
 
 from bitnear.arguments import whole_number
 from bitnear.errors import LimitExceeded
+from bitnear.kernel.merging import chain, merge
+from bitnear.kernel.tiles import Mask, Tiles
+from bitnear.kernel.traversal import Criteria, Found, traverse
 from bitnear.measures.measure import Measure
-from bitnear.packing import Packed, byte_length
+from bitnear.options import WorkOptions
+from bitnear.packing import Packed, byte_length, ceil_div
+from bitnear.results import Distances, Integers, Matches
 from bitnear.search.guessing import LEAST_K, sample_of, with_guess, worth_guessing
-from bitnear.search.merging import chain, merge
-from bitnear.search.planner import UNLIMITED, Order, plan_search
-from bitnear.search.pool import Result, spread, together
-from bitnear.search.results import Distances, Matches, Rows
-from bitnear.search.sweep import CROWDED, Request, Swept, compiled_sweep
-from bitnear.search.tiles import Mask, Tiles
+from bitnear.search.planner import UNLIMITED, PlannedSearch, plan_search
+from bitnear.search.pool import T, spread, together
 from bitnear.work import Progress, cpu_count
 
 _POOL_COST = 8 << 20  # column bytes below which waking another thread costs more than it saves
@@ -29,7 +30,7 @@ class Part(NamedTuple):
     tiles: Tiles
     mask: Mask | None = None
 
-    def slots(self) -> Rows:
+    def slots(self) -> Integers:
         """The slots that the mask allows."""
         if self.mask is None:
             return np.arange(len(self.tiles))
@@ -39,8 +40,8 @@ class Part(NamedTuple):
 class Corpus:
     """Rows to search. Keys must be unique across the parts.
 
-    `sweep`, `stripes`, `block_size` and `spread` say where the kernel runs: here, on this process's threads. A corpus
-    that is not `local` replaces those four, and shares all the rest.
+    `traverse`, `stripes`, `block_size` and `spread` say where the kernel runs: here, on this process's threads. A
+    corpus that is not `local` replaces those four, and shares all the rest.
     """
 
     local = True
@@ -66,33 +67,26 @@ class Corpus:
     def __reduce__(self) -> tuple[object, ...]:
         return Corpus, (self.bits, self.parts)
 
-    def search(
-        self,
-        queries: Packed,
-        measure: Measure,
-        *,
-        k: int | None = None,
-        radius: float | None = None,
-        strategy: str = "auto",
-        threads: int | None = None,
-        max_hits: int | None = None,
-        progress: Progress | None = None,
-    ) -> Matches:
-        """Each query's k first rows within the radius, as keys. All the queries together may have `max_hits`."""
-        order = self.order(measure, k, radius, strategy)
-        offsets, keys, distances, spared = self.answer(
-            np.ascontiguousarray(queries, np.uint8), order.request, threads, max_hits, progress
-        )
-        return Matches(offsets, keys, distances, order.plan(spared, len(queries) * self.slots))
-
-    def order(self, measure: Measure, k: int | None, radius: float | None, strategy: str) -> Order:
+    def plan(
+        self, measure: Measure, k: int | None = None, radius: float | None = None, strategy: str | None = None
+    ) -> PlannedSearch:
+        """The search for each query's k first rows within the radius."""
         k = None if k is None else whole_number("k", k, 1)
         return plan_search(self.bits, self.max_ones, measure, k, radius, strategy)
 
+    def search(
+        self, queries: Packed, planned: PlannedSearch, work: WorkOptions, max_hits: int | None = None
+    ) -> Matches:
+        """The hits as keys. All the queries together may have `max_hits`."""
+        queries = np.ascontiguousarray(queries, np.uint8)
+        found = self.answer(queries, planned.criteria, work.get("threads"), max_hits, work.get("progress"))
+        plan = planned.report(found.spared, len(queries) * self.slots)
+        return tuple.__new__(Matches, (found.offsets, found.keys, found.distances, plan))
+
     def answer(
-        self, queries: Packed, request: Request, threads: int | None, max_hits: int | None, progress: Progress | None
-    ) -> Swept:
-        """Carry out a request, in whichever way suits the size of the job."""
+        self, queries: Packed, criteria: Criteria, threads: int | None, max_hits: int | None, progress: Progress | None
+    ) -> Found:
+        """Find the hits, in whichever way suits the size of the job."""
         count, length = queries.shape
         if length != self._length:
             raise ValueError(f"queries of {self.bits} bits are needed")
@@ -100,72 +94,71 @@ class Corpus:
             threads = whole_number("threads", threads, 1)
         allowance = UNLIMITED if max_hits is None else max_hits
         small = count <= _BLOCK_QUERIES and count * self.cost < _POOL_COST
-        if (small or count == threads == 1) and self.local and not LEAST_K <= request[2] < UNLIMITED:
-            found = compiled_sweep()(self.table, queries, request, allowance, 0, 1, 0)
+        if (small or count == threads == 1) and self.local and not LEAST_K <= criteria.k < UNLIMITED:
+            found = traverse(self.table, queries, criteria, allowance)
         elif small or count == 1:
-            found = self.sweep(queries, request, allowance, stripes=self.stripes(threads))
+            found = self.traverse(queries, criteria, allowance, stripes=self.stripes(threads))
         else:
-            found = self._sweep_in_blocks(queries, request, threads, allowance, progress)
-        if found[3] == CROWDED or len(found[1]) > allowance:
+            found = self._traverse_in_blocks(queries, criteria, threads, allowance, progress)
+        if found.crowded or len(found.keys) > allowance:
             raise LimitExceeded(
                 f"the answer has more than {allowance:,} hits: tighten the threshold, lower k or send fewer queries"
             )
         return found
 
-    def sweep(
-        self, queries: Packed, request: Request, allowance: int, start: tuple[int, int] = (0, 0), stripes: int = 1
-    ) -> Swept:
+    def traverse(
+        self, queries: Packed, criteria: Criteria, allowance: int, start: tuple[int, int] = (0, 0), stripes: int = 1
+    ) -> Found:
         """One pass over the rows from `start`, a (part, lane), onwards, on as many threads as `stripes`."""
-        table, sweep = self.table, compiled_sweep()
+        table = self.table
         if start != (0, 0):
             table = table[start[0] :].copy()
             table[0, 2] = start[1]
 
-        def search(rows: Packed, radii: Distances) -> Swept:
+        def search(rows: Packed, radii: Distances) -> Found:
             address = radii.ctypes.data
-            answers = together(lambda i: sweep(table, rows, request, allowance, i, stripes, address), stripes)
-            return merge(answers, request[2])
+            answers = together(lambda i: traverse(table, rows, criteria, allowance, i, stripes, address), stripes)
+            return merge(answers, criteria.k)
 
-        if worth_guessing(request, self.slots):
+        if worth_guessing(criteria, self.slots):
             sample = self._sample.table
-            return with_guess(queries, request, lambda few: sweep(sample, queries, few, UNLIMITED, 0, 1, 0), search)
-        return search(queries, np.full(len(queries), request[3], np.float64))
+            return with_guess(queries, criteria, lambda few: traverse(sample, queries, few, UNLIMITED), search)
+        return search(queries, np.full(len(queries), criteria.radius, np.float64))
 
     def stripes(self, threads: int | None) -> int:
-        """How many threads are worth sharing one sweep among."""
+        """How many threads are worth sharing one traversal among."""
         return min(threads or cpu_count(), cpu_count(), self.cost // _POOL_COST + 1)
 
     def block_size(self, queries: int, threads: int | None, machines: int = 1) -> int:
-        """How many of these queries go into one sweep: the same number of blocks for each thread."""
+        """How many of these queries go into one traversal: the same number of blocks for each thread."""
         threads = threads or cpu_count()
         most = max(min(machines * _BLOCK_COST // (self.cost or 1), _BLOCK_QUERIES), 8)
-        return -(-queries // (-(-queries // (most * threads)) * threads))
+        rounds = ceil_div(queries, most * threads)
+        return ceil_div(queries, rounds * threads)
 
-    def spread(
-        self, function: Callable[[Packed], Result], blocks: Iterable[Packed], threads: int | None
-    ) -> Iterator[Result]:
+    def spread(self, function: Callable[[Packed], T], blocks: Iterable[Packed], threads: int | None) -> Iterator[T]:
         """Like `map`, with several blocks under way."""
         return spread(function, blocks, threads)
 
     def blocks(
-        self, queries: Packed, request: Request, threads: int | None, start: tuple[int, int] = (0, 0)
-    ) -> Iterator[Swept]:
+        self, queries: Packed, criteria: Criteria, threads: int | None, start: tuple[int, int] = (0, 0)
+    ) -> Iterator[Found]:
         """The answers to successive runs of the queries, each of bounded size unless it is that of a single query."""
 
-        def answer(block: Packed) -> tuple[Packed, Swept]:
-            return block, self.sweep(block, request, _BLOCK_HITS if len(block) > 1 else self.slots, start)
+        def answer(block: Packed) -> tuple[Packed, Found]:
+            return block, self.traverse(block, criteria, _BLOCK_HITS if len(block) > 1 else self.slots, start)
 
-        def in_runs_of(size: int, rows: Packed) -> Iterator[Swept]:
+        def in_runs_of(size: int, rows: Packed) -> Iterator[Found]:
             for block, found in self.spread(answer, (rows[i : i + size] for i in range(0, len(rows), size)), threads):
-                yield from in_runs_of(-(-len(block) // 4), block) if found[3] == CROWDED else [found]
+                yield from in_runs_of(ceil_div(len(block), 4), block) if found.crowded else [found]
 
         return in_runs_of(self.block_size(len(queries) or 1, threads), queries)
 
-    def keys(self) -> Rows:
+    def keys(self) -> Integers:
         """The keys of the allowed rows, ascending."""
         return np.sort(np.concatenate([np.empty(0, np.int64), *(p.tiles.keys[p.slots()] for p in self.parts)]))
 
-    def vectors(self, keys: Rows) -> Packed:
+    def vectors(self, keys: Integers) -> Packed:
         """The rows with these keys."""
         rows = np.empty((len(keys), self._length), np.uint8)
         for part in self.parts:
@@ -185,15 +178,15 @@ class Corpus:
     def _sample(self) -> "Corpus":
         return Corpus(self.bits, [Part(t, sample_of(t.everything if mask is None else mask)) for t, mask in self.parts])
 
-    def _sweep_in_blocks(
-        self, queries: Packed, request: Request, threads: int | None, allowance: int, progress: Progress | None
-    ) -> Swept:
+    def _traverse_in_blocks(
+        self, queries: Packed, criteria: Criteria, threads: int | None, allowance: int, progress: Progress | None
+    ) -> Found:
         answers, done = [], 0
-        for found in self.blocks(queries, request, threads):
+        for found in self.blocks(queries, criteria, threads):
             answers.append(found)
-            done, allowance = done + len(found[0]) - 1, allowance - len(found[1])
+            done, allowance = done + len(found.offsets) - 1, allowance - len(found.keys)
             if allowance < 0:
-                return *found[:3], CROWDED
+                return found._replace(crowded=True)
             if progress:
                 progress(done, len(queries))
         return chain(answers)

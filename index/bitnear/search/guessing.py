@@ -10,12 +10,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from bitnear.kernel.lanes import LANE_WORDS
+from bitnear.kernel.merging import chain, unchain
+from bitnear.kernel.tiles import Mask
+from bitnear.kernel.traversal import Criteria, Found
 from bitnear.packing import Packed
-from bitnear.search.lanes import LANE_WORDS
-from bitnear.search.merging import chain, unchain
-from bitnear.search.results import Distances
-from bitnear.search.sweep import CROWDED, Request, Swept
-from bitnear.search.tiles import Mask
+from bitnear.results import Distances
 
 LEAST_K = 3000
 
@@ -24,9 +24,8 @@ _MARGIN = 1.2
 _LEAST_ROWS = 100_000
 
 
-def worth_guessing(request: Request, rows: int) -> bool:
-    _, _, k, radius, _ = request
-    return radius == math.inf and k >= LEAST_K and rows >= max(8 * k, _LEAST_ROWS)
+def worth_guessing(criteria: Criteria, rows: int) -> bool:
+    return criteria.radius == math.inf and criteria.k >= LEAST_K and rows >= max(8 * criteria.k, _LEAST_ROWS)
 
 
 def sample_of(mask: Mask) -> Mask:
@@ -38,23 +37,22 @@ def sample_of(mask: Mask) -> Mask:
 
 def with_guess(
     queries: Packed,
-    request: Request,
-    search_sample: Callable[[Request], Swept],
-    search: Callable[[Packed, Distances], Swept],
-) -> Swept:
+    criteria: Criteria,
+    search_sample: Callable[[Criteria], Found],
+    search: Callable[[Packed, Distances], Found],
+) -> Found:
     """What `search` gives for infinite radii, sooner."""
-    terms, bits, k, radius, prune = request
-    rank = int(_MARGIN * k / _EVERY)
-    offsets, _, distances, _ = search_sample((terms, bits, rank, radius, prune))
-    guessed = offsets[1:] - offsets[:-1] == rank
-    radii = np.full(len(queries), radius)
-    radii[guessed] = distances[offsets[1:][guessed] - 1]
+    rank = int(_MARGIN * criteria.k / _EVERY)
+    sampled = search_sample(criteria._replace(k=rank))
+    guessed = sampled.counts == rank
+    radii = np.full(len(queries), math.inf)
+    radii[guessed] = sampled.distances[sampled.offsets[1:][guessed] - 1]
     found = search(queries, radii)
-    short = np.flatnonzero(guessed & (found[0][1:] - found[0][:-1] < k))
-    if not len(short) or found[3] == CROWDED:
+    short = np.flatnonzero(guessed & (found.counts < criteria.k))
+    if not len(short) or found.crowded:
         return found
-    answers, again = unchain(found), search(queries[short], np.full(len(short), radius))
-    if again[3] == CROWDED:
+    answers, again = unchain(found), search(queries[short], np.full(len(short), math.inf))
+    if again.crowded:
         return again
     for query, answer in zip(short, unchain(again), strict=True):
         answers[query] = answer

@@ -1,22 +1,32 @@
 """The library's front door: vectors in memory, searched exactly."""
 
-from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from importlib.util import find_spec
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bitnear.arguments import whole_number
-from bitnear.errors import InvalidInput
+from bitnear.errors import InvalidInput, MissingExtra
+from bitnear.kernel.building import build_tiles
 from bitnear.measures.measure import Measure
-from bitnear.packing import BitOrder, Packed, pack, pack_queries
-from bitnear.search.building import build_tiles
+from bitnear.options import (
+    Beta,
+    BitOrder,
+    MaxDistance,
+    MeasureName,
+    NeighbourOptions,
+    PairOptions,
+    Strategy,
+    Weights,
+    checked,
+)
+from bitnear.packing import Packed, pack, pack_queries
+from bitnear.results import Distances, Integers, Matches, Neighbours, Pairs
 from bitnear.search.corpus import Corpus, Part
-from bitnear.search.matrices import pair_matrix, require_scipy
-from bitnear.search.pairs import MAX_PAIRS, Join
-from bitnear.search.planner import Order, plan_search
-from bitnear.search.results import Matches, Neighbours, Pairs, Strategy
+from bitnear.search.join import Join
+from bitnear.search.planner import PlannedSearch, plan_search
 from bitnear.work import Progress
 
 MAX_HITS = 100_000_000
@@ -54,63 +64,45 @@ class Index:
         self,
         queries: ArrayLike,
         k: int = 10,
-        measure: str = "jaccard",
-        beta: float = 1.0,
-        strategy: Strategy = "auto",
+        measure: MeasureName = None,
+        beta: Beta = None,
+        strategy: Strategy | None = None,
         threads: int | None = None,
         *,
-        weights: Sequence[float] | None = None,
+        weights: Weights = None,
         progress: Progress | None = None,
     ) -> Neighbours:
         """The k nearest rows of each query, or all the rows if there are fewer."""
+        # On a small index each Python call is a few percent, which is why this one spells its options out.
         corpus, packed = self.corpus, pack_queries(queries, self.bits, self.bit_order)
-        order = _order(
-            corpus.bits, corpus.max_ones, whole_number("k", k, 1), None, None, measure, beta, weights, strategy
-        )
-        _, rows, distances, spared = corpus.answer(packed, order.request, threads, None, progress)
+        if type(k) is not int:
+            k = whole_number("k", k, 1)
+        planned = _plan(corpus.bits, corpus.max_ones, k, None, None, measure, beta, weights, strategy)
+        found = corpus.answer(packed, planned.criteria, threads, None, progress)
         count, slots = len(packed), corpus.slots
         shape = count, k if k < slots else slots
-        fields = rows.reshape(shape), distances.reshape(shape), order.plan(spared, count * slots)
-        return tuple.__new__(Neighbours, fields)  # on a small index, each Python call saved is a few percent
+        plan = planned.report(found.spared, count * slots)
+        return tuple.__new__(Neighbours, (found.keys.reshape(shape), found.distances.reshape(shape), plan))
 
     def within(
         self,
         queries: ArrayLike,
-        max_distance: float | None = None,
+        max_distance: MaxDistance = None,
         *,
-        min_similarity: float | None = None,
-        k: int | None = None,
-        measure: str = "jaccard",
-        beta: float = 1.0,
-        weights: Sequence[float] | None = None,
-        strategy: Strategy = "auto",
-        threads: int | None = None,
         max_hits: int = MAX_HITS,
-        progress: Progress | None = None,
+        **options: Unpack[NeighbourOptions],
     ) -> Matches:
         """The rows within an inclusive threshold of each query: all of them, or the k nearest."""
-        if max_distance is None and min_similarity is None:
+        corpus, get = self.corpus, checked(options, NeighbourOptions).get
+        if max_distance is None and get("min_similarity") is None:
             raise InvalidInput("give max_distance or min_similarity")
-        corpus, packed = self.corpus, pack_queries(queries, self.bits, self.bit_order)
-        order = _order(corpus.bits, corpus.max_ones, k, max_distance, min_similarity, measure, beta, weights, strategy)
-        max_hits = whole_number("max_hits", max_hits, 0)
-        offsets, rows, distances, spared = corpus.answer(packed, order.request, threads, max_hits, progress)
-        return tuple.__new__(Matches, (offsets, rows, distances, order.plan(spared, len(packed) * corpus.slots)))
+        choices = get("k"), max_distance, get("min_similarity"), get("measure"), get("beta"), get("weights")
+        planned = _plan(corpus.bits, corpus.max_ones, *choices, get("strategy"))
+        packed = pack_queries(queries, self.bits, self.bit_order)
+        return corpus.search(packed, planned, options, whole_number("max_hits", max_hits, 0))
 
     def pairs(
-        self,
-        max_distance: float | None = None,
-        *,
-        min_similarity: float | None = None,
-        k: int | None = None,
-        other: "Index | None" = None,
-        measure: str = "jaccard",
-        beta: float = 1.0,
-        weights: Sequence[float] | None = None,
-        strategy: Strategy = "auto",
-        threads: int | None = None,
-        max_pairs: int = MAX_PAIRS,
-        progress: Progress | None = None,
+        self, max_distance: MaxDistance = None, *, other: "Index | None" = None, **options: Unpack[PairOptions]
     ) -> Pairs:
         """Each unordered pair within an inclusive threshold, once: `left < right`, sorted by both.
 
@@ -119,40 +111,39 @@ class Index:
         """
         if not isinstance(other, Index | None):
             raise InvalidInput(f"other must be an Index, not {type(other).__name__}")
-        parsed, targets = Measure.parse(measure, beta, weights), None if other is None else other.corpus
-        join = Join(self.corpus, parsed, parsed.radius(max_distance, min_similarity), k, targets, strategy, threads)
-        return join.collect(max_pairs, progress)
+        measure, targets = Measure.of(checked(options, PairOptions)), None if other is None else other.corpus
+        return Join(self.corpus, measure, max_distance, options, targets).collect()
 
     def distance_matrix(
-        self, max_distance: float | None = None, *, k: int | None = None, other: "Index | None" = None, **options: Any
+        self, max_distance: MaxDistance = None, *, other: "Index | None" = None, **options: Unpack[PairOptions]
     ) -> Any:
         """`pairs` as a SciPy CSR matrix, with unordered pairs on both sides of the diagonal. Zeros are stored."""
-        require_scipy()
-        pairs = self.pairs(max_distance, k=k, other=other, **options)
-        return pair_matrix(pairs, (len(self), len(self if other is None else other)), k is None and other is None)
+        if find_spec("scipy") is None:
+            raise MissingExtra("a sparse matrix needs SciPy: install it with `pip install 'bitnear[sklearn]'`")
+        left, right, distances, _ = self.pairs(max_distance, other=other, **options)
+        if other is None and options.get("k") is None:  # scikit-learn wants each row's entries nearest first
+            left, right, distances = np.append(right, left), np.append(left, right), np.tile(distances, 2)
+            order = np.lexsort((distances, left))
+            left, right, distances = left[order], right[order], distances[order]
+        offsets = left.searchsorted(np.arange(len(self) + 1))
+        return hit_matrix(offsets, right, distances, len(self if other is None else other))
 
 
-def _order(*options: Any) -> Order:
+def _plan(*choices: Any) -> PlannedSearch:
     try:
-        return _checked_order(*options)
-    except TypeError:  # an option, such as a list of weights, that no cache can hold
-        return _checked_order.__wrapped__(*options)
+        return _cached_plan(*choices)
+    except TypeError:  # a choice, such as a list of weights, that no cache can hold
+        return _cached_plan.__wrapped__(*choices)
 
 
 @lru_cache(maxsize=256, typed=True)
-def _checked_order(
-    bits: int,
-    max_ones: int,
-    k: int | None,
-    max_distance: float | None,
-    min_similarity: float | None,
-    measure: str,
-    beta: float,
-    weights: Sequence[float] | None,
-    strategy: str,
-) -> Order:
-    parsed, k = Measure.parse(measure, beta, weights), None if k is None else whole_number("k", k, 1)
-    return plan_search(bits, max_ones, parsed, k, parsed.radius(max_distance, min_similarity), strategy)
+def _cached_plan(
+    bits: int, max_ones: int, k: int | None, max_distance: MaxDistance, min_similarity: float | None, *rest: Any
+) -> PlannedSearch:
+    name, beta, weights, strategy = rest
+    measure = Measure.of({"measure": name, "beta": beta, "weights": weights})
+    k = None if k is None else whole_number("k", k, 1)
+    return plan_search(bits, max_ones, measure, k, measure.radius(max_distance, min_similarity), strategy)
 
 
 def warm_up() -> None:
@@ -160,4 +151,20 @@ def warm_up() -> None:
     rows = np.random.default_rng(0).integers(256, size=(9000, 8), dtype=np.uint8)
     index = Index(rows)
     query = index.corpus.vectors(np.arange(1))
-    index.corpus.sweep(query, index.corpus.order(Measure.parse(), 1, None, "auto").request, 1, stripes=2)
+    index.corpus.traverse(query, index.corpus.plan(Measure.parse(), 1).criteria, 1, stripes=2)
+
+
+def hit_matrix(offsets: Integers, rows: Integers, values: Distances, columns: int) -> Any:
+    """A CSR matrix of exactly these entries, in this order. SciPy's conversions and sums would drop the zeros."""
+    from scipy.sparse import csr_matrix
+
+    return csr_matrix((values, rows, offsets), shape=(len(offsets) - 1, columns))
+
+
+def corpus_of(index: Index) -> Corpus:
+    if not isinstance(index, Index):
+        raise InvalidInput(
+            f"index must be an Index, not {type(index).__name__}: "
+            "give bitnear.Index(vectors), or call a collection's own method"
+        )
+    return index.corpus

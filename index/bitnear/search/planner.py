@@ -2,41 +2,41 @@
 
 import math
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from bitnear.arguments import one_of
+from bitnear.kernel.traversal import Criteria
 from bitnear.measures.measure import Measure
 from bitnear.measures.properties import properties
-from bitnear.search.results import Plan
-from bitnear.search.sweep import Request
+from bitnear.options import Strategy
+from bitnear.results import Plan
 
-STRATEGIES = ("auto", "pivot", "scan")
 UNLIMITED = 1 << 56
 
 
-class Order(NamedTuple):
+class PlannedSearch(NamedTuple):
     """A search, ready for any queries."""
 
-    request: Request
-    whole: Plan  # its plan if pivots spare nothing
+    criteria: Criteria
+    unspared: Plan  # its plan if pivots spare nothing
 
-    def plan(self, spared: int, comparisons: int) -> Plan:
-        whole = self.whole
-        return tuple.__new__(Plan, (whole.strategy, whole.reason, 1 - spared / comparisons)) if spared else whole
+    def report(self, spared: int, comparisons: int) -> Plan:
+        plan = self.unspared
+        return tuple.__new__(Plan, (plan.strategy, plan.reason, 1 - spared / comparisons)) if spared else plan
 
 
 @lru_cache(maxsize=1024)
 def plan_search(
-    bits: int, max_ones: int, measure: Measure, k: int | None, radius: float | None, strategy: str
-) -> Order:
-    """The order for a search of stored vectors whose largest popcount is `max_ones`."""
-    if strategy == "auto":
+    bits: int, max_ones: int, measure: Measure, k: int | None, radius: float | None, strategy: str | None
+) -> PlannedSearch:
+    """A search of stored vectors whose largest popcount is `max_ones`."""
+    if strategy is None or strategy == "auto":
         strategy, reason = _from_table(measure, bits, max_ones)
     else:
-        reason = f"{one_of('strategy', strategy, STRATEGIES)} was asked for by name"
+        reason = f"{one_of('strategy', strategy, get_args(Strategy))} was asked for by name"
     k = UNLIMITED if k is None else min(k, UNLIMITED)
-    request = measure.terms, bits, k, math.inf if radius is None else radius, strategy == "pivot"
-    return Order(request, Plan(strategy, reason, 1.0))
+    criteria = Criteria(measure.terms, bits, k, math.inf if radius is None else radius, strategy == "pivot")
+    return PlannedSearch(criteria, Plan(strategy, reason, 1.0))
 
 
 @lru_cache(maxsize=1024)

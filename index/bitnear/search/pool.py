@@ -9,8 +9,8 @@ from typing import TypeVar
 
 from bitnear.work import cpu_count
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+S = TypeVar("S")
+T = TypeVar("T")
 
 
 @cache
@@ -22,7 +22,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # a child inherits the pool, but not its threads
 
 
-def spread(function: Callable[[Item], Result], items: Iterable[Item], threads: int | None) -> Iterator[Result]:
+def spread(function: Callable[[S], T], items: Iterable[S], threads: int | None) -> Iterator[T]:
     """Like `map`, with up to `threads` calls under way. Calls join the pool's queue only as others finish, so
     callers take turns and a long job starves no one. `function` must not use the pool itself.
     """
@@ -33,11 +33,9 @@ def spread(function: Callable[[Item], Result], items: Iterable[Item], threads: i
     return map_ahead(_pool(), function, items, threads + (threads >= cpu_count()))
 
 
-def map_ahead(
-    executor: Executor, function: Callable[[Item], Result], items: Iterable[Item], ahead: int
-) -> Iterator[Result]:
+def map_ahead(executor: Executor, function: Callable[[S], T], items: Iterable[S], ahead: int) -> Iterator[T]:
     """Like `executor.map`, with no more than `ahead` calls handed over at a time."""
-    pending: deque[Future[Result]] = deque()
+    pending: deque[Future[T]] = deque()
     try:
         for item in items:
             pending.append(executor.submit(function, item))
@@ -50,7 +48,7 @@ def map_ahead(
             future.cancel()
 
 
-def together(function: Callable[[int], Result], count: int) -> list[Result]:
+def together(function: Callable[[int], T], count: int) -> list[T]:
     """`function(0)` to `function(count - 1)` at once. The caller works too, and takes over what a busy pool has
     not started, so this never waits in a queue.
     """

@@ -1,4 +1,4 @@
-"""The nodes of a Ray cluster as a database's workers: which there are, and what each is to hold."""
+"""The nodes of a Ray cluster as a database's searchers: which there are, and what each is to hold."""
 
 import atexit
 import itertools
@@ -10,12 +10,12 @@ from concurrent.futures import ThreadPoolExecutor
 from weakref import WeakKeyDictionary, ref
 
 from bitnear.errors import Unavailable
+from bitnear.kernel.tiles import Tiles
 from bitnear.search.corpus import Corpus, Part
-from bitnear.search.tiles import Tiles
-from bitnear.sharding.connection import check_connected, connect, ray
-from bitnear.sharding.corpus import ShardedCorpus
+from bitnear.sharding.joining import check_connected, connect, ray
 from bitnear.sharding.node import LOST_SECONDS, ROUND_SECONDS, Holding, Node, log
 from bitnear.sharding.placement import Capacity, Load, place
+from bitnear.sharding.sharded_corpus import ShardedCorpus
 
 PATIENCE = 5.0  # seconds from when a segment is first missed, for which searches wait for it
 LEAST_BYTES = 1 << 20  # a smaller segment is searched here in less time than a call takes

@@ -10,8 +10,8 @@ from typing import Any
 from weakref import ReferenceType
 
 from bitnear.errors import Unavailable
-from bitnear.search.tiles import Mask, Tiles
-from bitnear.sharding.connection import check_connected, last_line, ray
+from bitnear.kernel.tiles import Mask, Tiles
+from bitnear.sharding.joining import check_connected, last_line, ray
 from bitnear.sharding.placement import Capacity
 from bitnear.sharding.shard import Shard, release
 
@@ -73,10 +73,10 @@ class Node:
     def heard_within(self, seconds: float) -> bool:
         return self._heard is not None and time.monotonic() - self._heard < seconds and not self._stopped
 
-    def sweep(self, *arguments: object) -> Any:
-        """Begin `Shard.sweep`; `result` ends it."""
+    def traverse(self, *arguments: object) -> Any:
+        """Begin `Shard.traverse`; `result` ends it."""
         check_connected()
-        return self._actor.sweep.remote(pickle.dumps(arguments))
+        return self._actor.traverse.remote(pickle.dumps(arguments))
 
     def result(self, call: Any) -> Any:
         """A search may take any time, as long as the actor answers its keeper meanwhile."""

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Mapping
 from typing import NamedTuple, TypeVar
 
-Name = TypeVar("Name", bound=Hashable)
+N = TypeVar("N", bound=Hashable)
 
 
 class Capacity(NamedTuple):
@@ -20,7 +20,7 @@ class Load(NamedTuple):
     node: str | None
 
 
-def place(loads: Mapping[Name, Load], nodes: Mapping[str, Capacity]) -> dict[Name, str | None]:
+def place(loads: Mapping[N, Load], nodes: Mapping[str, Capacity]) -> dict[N, str | None]:
     """A node for each segment, or None where none has the room.
 
     The bytes to a core are evened out: those of each collection, since a search lasts as long as its slowest node,

@@ -15,11 +15,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bitnear.kernel.tiles import Mask, Tiles
+from bitnear.kernel.traversal import Criteria, Found
 from bitnear.packing import Packed
 from bitnear.search.corpus import Corpus, Part
 from bitnear.search.index import warm_up
-from bitnear.search.sweep import Request, Swept
-from bitnear.search.tiles import Mask, Tiles
 
 _ALIGNMENT = 64
 _GENERATIONS = 4  # of a segment's mask: searches that began before a delete still name the older ones
@@ -49,7 +49,7 @@ def release() -> str:
 
 
 class Shard:
-    """Many threads call `sweep`, and one at a time `keep` and `receive`."""
+    """Many threads call `traverse`, and one at a time `keep` and `receive`."""
 
     def __init__(self, cores: int, expected_release: str) -> None:
         if release() != expected_release:
@@ -81,21 +81,21 @@ class Shard:
             self._arriving[segment, end] = memory
         return True
 
-    def sweep(self, arguments: bytes) -> bytes:
-        """`_sweep`, pickled both ways: Ray passes bytes much sooner than tuples of small arrays."""
-        return pickle.dumps(self._sweep(*pickle.loads(arguments)))
+    def traverse(self, arguments: bytes) -> bytes:
+        """`_traverse`, pickled both ways: Ray passes bytes much sooner than tuples of small arrays."""
+        return pickle.dumps(self._traverse(*pickle.loads(arguments)))
 
-    def _sweep(
-        self, pieces: Sequence[Piece], queries: Packed, request: Request, allowance: int, skip: int, stripes: int
-    ) -> Swept | Lacking:
-        """`Corpus.sweep` of the pieces, largest first, with the first `skip` of the first one left out."""
+    def _traverse(
+        self, pieces: Sequence[Piece], queries: Packed, criteria: Criteria, allowance: int, skip: int, stripes: int
+    ) -> Found | Lacking:
+        """`Corpus.traverse` of the pieces, largest first, with the first `skip` of the first one left out."""
         parts = self._parts(pieces)
         if isinstance(parts, Lacking):
             return parts
-        corpus = Corpus(request[1], parts)
+        corpus = Corpus(criteria.bits, parts)
         # Blocks of queries queue for the cores, and a single query goes past them.
         with self._turns if len(queries) > 1 else nullcontext():
-            return corpus.sweep(queries, request, allowance, (0, skip), corpus.stripes(min(stripes, self._cores)))
+            return corpus.traverse(queries, criteria, allowance, (0, skip), corpus.stripes(min(stripes, self._cores)))
 
     def _parts(self, pieces: Sequence[Piece]) -> list[Part] | Lacking:
         segments, parts, lacking = self._segments, [], Lacking(set(), set())

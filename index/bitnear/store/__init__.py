@@ -1,1 +1,1 @@
-"""Durable collections: SQLite as the truth, and segments derived from it."""
+"""Durable storage: SQLite as the truth, and segments derived from it."""

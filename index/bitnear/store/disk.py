@@ -6,10 +6,10 @@ import secrets
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from os import PathLike
 from pathlib import Path
 
 from bitnear.errors import InvalidInput, StorageFull, Unavailable
+from bitnear.work import FilePath
 
 _NO_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
 # SQLite says FULL only for ENOSPC in a plain write; a quota or a size limit comes as one of the others.
@@ -74,7 +74,7 @@ def replacing(path: Path) -> Iterator[Path]:
             draft.unlink(missing_ok=True)
 
 
-def save_file(path: str | PathLike[str], pieces: Iterable[bytes]) -> None:
+def save_file(path: FilePath, pieces: Iterable[bytes]) -> None:
     """Write a file that takes its name only once it is whole and on the disk."""
     with replacing(Path(path)) as draft, draft.open("wb") as stream:
         stream.writelines(pieces)

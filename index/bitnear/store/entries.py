@@ -13,8 +13,8 @@ import orjson
 
 from bitnear.errors import InvalidInput
 from bitnear.formats import Batch
+from bitnear.limits import Limits
 from bitnear.packing import Packed
-from bitnear.store.limits import Limits
 
 NO_METADATA = "{}"
 MAX_NESTING = 64  # a reply wraps metadata in a few more levels, and must stay within what JSON libraries take
@@ -26,17 +26,17 @@ class Entries(NamedTuple):
     vectors: Packed
     ids: list[str]
     metadata: list[str]
-    places: Sequence[int]
-    place: str
-    """How an error names a row, given its number from `places`: "line {}", say."""
+    lines: Sequence[int]
+    naming: str
+    """How an error names a row, given its number from `lines`: "line {}", say."""
 
 
-def prepare(batch: Batch, place: str, limits: Limits) -> Entries:
+def make_entries(batch: Batch, naming: str, limits: Limits) -> Entries:
     """Check a batch's ids, make the missing ones, and encode its metadata."""
     for name, values in (("ids", batch.ids), ("metadata", batch.metadata)):
         if values is not None and len(values) != len(batch.vectors):
             raise InvalidInput(f"{name} has {len(values):,} entries for {len(batch.vectors):,} vectors")
-    ids = _ids(batch.ids or [None] * len(batch.vectors), batch.lines, place)
+    ids = _ids(batch.ids or [None] * len(batch.vectors), batch.lines, naming)
     metadata = [NO_METADATA] * len(ids)
     if batch.metadata is not None:
         metadata = []
@@ -44,8 +44,8 @@ def prepare(batch: Batch, place: str, limits: Limits) -> Entries:
             for value in batch.metadata:
                 metadata.append(encode_metadata(value, limits))
         except InvalidInput as error:
-            raise type(error)(f"{place.format(batch.lines[len(metadata)])}: {error}") from None
-    return Entries(batch.vectors, ids, metadata, batch.lines, place)
+            raise type(error)(f"{naming.format(batch.lines[len(metadata)])}: {error}") from None
+    return Entries(batch.vectors, ids, metadata, batch.lines, naming)
 
 
 def new_prefix() -> str:
@@ -110,7 +110,7 @@ def _inspect(name: str, value: object, depth: int) -> None:
             _inspect(f"{name}[{key!r}]", item, depth + 1)
 
 
-def _ids(values: Sequence[object], places: Sequence[int], place: str) -> list[str]:
+def _ids(values: Sequence[object], lines: Sequence[int], naming: str) -> list[str]:
     ids: list[Any] = list(values)
     with suppress(UnicodeEncodeError):
         if set(map(type, ids)) <= {str, int}:
@@ -119,6 +119,6 @@ def _ids(values: Sequence[object], places: Sequence[int], place: str) -> list[st
             return ids
     prefix = new_prefix()
     return [
-        f"{prefix}{row}" if value is None else parse_id(value, f"{place.format(places[row])}: id")
+        f"{prefix}{row}" if value is None else parse_id(value, f"{naming.format(lines[row])}: id")
         for row, value in enumerate(ids)
     ]

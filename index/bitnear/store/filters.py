@@ -8,17 +8,17 @@ import numpy as np
 import orjson
 
 from bitnear.errors import InvalidInput
-from bitnear.search.tiles import Mask
-from bitnear.store.columns import Columns, Comparable, comparable
+from bitnear.kernel.tiles import Mask
+from bitnear.limits import Limits
 from bitnear.store.entries import encode_json
-from bitnear.store.limits import Limits
+from bitnear.store.field_index import Comparable, FieldIndexes, comparable
 
-Test = Callable[[Columns], Mask]
+Test = Callable[[FieldIndexes], Mask]
 
 _ORDERINGS = ("$gt", "$gte", "$lt", "$lte")
 
 
-class Filter:
+class Predicate:
     """`test` gives the slots that match. It may also set bits that are no row's, which the caller must clear."""
 
     def __init__(self, document: object, limits: Limits) -> None:
@@ -79,18 +79,18 @@ def _list(name: str, value: object) -> list[object]:
     return list(value)
 
 
-def _compare(field: str, operator: str, values: set[Comparable], columns: Columns) -> Mask:
-    if column := columns.get(field):
-        return column.select([column.span(operator, value) for value in values])
-    return _nothing(columns)
+def _compare(field: str, operator: str, values: set[Comparable], indexes: FieldIndexes) -> Mask:
+    if index := indexes.get(field):
+        return index.select([index.span(operator, value) for value in values])
+    return _nothing(indexes)
 
 
-def _nothing(columns: Columns) -> Mask:
-    return np.zeros(columns.words, np.uint64)
+def _nothing(indexes: FieldIndexes) -> Mask:
+    return np.zeros(indexes.words, np.uint64)
 
 
 def _not(test: Test) -> Test:
-    return lambda columns: ~test(columns)
+    return lambda indexes: ~test(indexes)
 
 
 def _all(tests: list[Test]) -> Test:
@@ -102,4 +102,4 @@ def _any(tests: list[Test]) -> Test:
 
 
 def _combined(combine: np.ufunc, tests: list[Test]) -> Test:
-    return tests[0] if len(tests) == 1 else lambda columns: reduce(combine, (test(columns) for test in tests))
+    return tests[0] if len(tests) == 1 else lambda indexes: reduce(combine, (test(indexes) for test in tests))

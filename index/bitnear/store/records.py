@@ -10,10 +10,9 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from bitnear.search.results import Rows
-from bitnear.store.results import Metadata
+from bitnear.results import Integers, Metadata
 
-Line = bytes | memoryview
+RecordText = bytes | memoryview
 
 _PARSE_ROWS = 1024  # the parser holds the GIL
 
@@ -22,13 +21,13 @@ def format_record(id: str, metadata: str) -> bytes:
     return b"%b,%b,\n" % (orjson.dumps(id), metadata.encode())
 
 
-def parse_records(lines: Iterable[Line]) -> tuple[list[str], list[Metadata]]:
+def parse_records(lines: Iterable[RecordText]) -> tuple[list[str], list[Metadata]]:
     """The ids and the metadata of some records."""
     flat: list[Any] = orjson.loads(b"".join((b"[", *lines, b"0]")))
     return flat[0:-1:2], flat[1::2]
 
 
-def line_starts(text: NDArray[np.uint8]) -> Rows:
+def line_starts(text: NDArray[np.uint8]) -> Integers:
     """Where each record begins, and where the last one ends."""
     return np.concatenate(([0], np.flatnonzero(text == ord("\n")) + 1))
 
@@ -36,11 +35,11 @@ def line_starts(text: NDArray[np.uint8]) -> Rows:
 class Records:
     """The records of consecutive rows."""
 
-    def __init__(self, text: NDArray[np.uint8], starts: Rows) -> None:
+    def __init__(self, text: NDArray[np.uint8], starts: Integers) -> None:
         self._starts = starts
         self.text, self.starts = text.data, starts.data  # memory views give single items far faster than arrays
 
-    def lines(self, rows: Rows) -> list[Line]:
+    def lines(self, rows: Integers) -> list[RecordText]:
         text, spans = self.text, zip(self._starts[rows].tolist(), self._starts[rows + 1].tolist(), strict=True)
         return [text[start:end].tobytes() for start, end in spans]  # thousands of views would keep the collector busy
 

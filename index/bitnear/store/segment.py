@@ -16,11 +16,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bitnear.kernel.building import build_tiles
+from bitnear.kernel.tiles import LAYOUT, Tiles
 from bitnear.packing import byte_length
-from bitnear.search.building import build_tiles
-from bitnear.search.results import Rows
-from bitnear.search.tiles import LAYOUT, Tiles
-from bitnear.store.columns import Columns, Slots
+from bitnear.results import Integers
+from bitnear.store.field_index import FieldIndexes, Slots
 from bitnear.store.records import Records, line_starts
 from bitnear.store.table import READ_ROWS, Chunk, Table
 
@@ -40,35 +40,35 @@ class Arrays(NamedTuple):
     """All that a segment holds, in the order of its file."""
 
     tiles: NDArray[np.uint8]
-    keys: Rows
+    keys: Integers
     slots: Slots
     hashes: NDArray[np.uint64]  # the CRC-32 of a row's id above the row's number, sorted
-    starts: Rows
+    starts: Integers
     text: NDArray[np.uint8]
 
 
 _TYPES = (np.uint8, np.int64, np.int32, np.uint64, np.int64, np.uint8)
 
 
-class File(NamedTuple):
+class SegmentFile(NamedTuple):
     name: str
     checksum: int
 
 
 class Segment:
-    def __init__(self, arrays: Arrays, revision: int, file: File | None = None) -> None:
+    def __init__(self, arrays: Arrays, revision: int, file: SegmentFile | None = None) -> None:
         self.revision, self.file = revision, file
         self.tiles = Tiles(arrays.tiles)
         self.keys, self.slots, self._hashes = arrays.keys, arrays.slots, arrays.hashes
         self.first, self.end = int(self.keys[0]), int(self.keys[-1]) + 1
         self.size = _size(len(self), self.tiles.bits, len(arrays.text))
         self.records = Records(arrays.text, arrays.starts)
-        self.columns = Columns(self.records, self.slots, len(self.tiles.everything))
+        self.indexes = FieldIndexes(self.records, self.slots, len(self.tiles.everything))
 
     def __len__(self) -> int:
         return len(self.keys)
 
-    def rows_of(self, keys: Rows) -> Rows:
+    def rows_of(self, keys: Integers) -> Integers:
         """The rows of keys that the segment holds."""
         return keys - self.first if self.end - self.first == len(self) else self.keys.searchsorted(keys)
 
@@ -90,7 +90,7 @@ def build_segments(table: Table, keys: range, bits: int, revision: int, folder: 
         yield segment
 
 
-def load_segment(folder: Path, file: File) -> Segment | None:
+def load_segment(folder: Path, file: SegmentFile) -> Segment | None:
     """None if the file is missing, damaged, not the one listed, or of another layout."""
     try:
         memory = _map(folder / file.name)
@@ -150,7 +150,7 @@ def _saved(arrays: Arrays, revision: int, folder: Path) -> Segment | None:
                 for piece in (array.data, bytes(-array.nbytes % _ALIGNMENT)):
                     stream.write(piece)
                     checksum = zlib.crc32(piece, checksum)
-        return _unpack(_map(folder / name), File(name, checksum))
+        return _unpack(_map(folder / name), SegmentFile(name, checksum))
     except OSError as error:
         remove_files(folder, [name])
         log.warning("A segment of %s stays in memory, since it could not be saved: %s", folder.name, error)
@@ -162,7 +162,7 @@ def _map(path: Path) -> mmap.mmap:
         return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
 
 
-def _unpack(memory: mmap.mmap, file: File) -> Segment | None:
+def _unpack(memory: mmap.mmap, file: SegmentFile) -> Segment | None:
     header = np.frombuffer(memory, np.int64, _HEADER_WORDS)
     magic, layout, revision, *lengths = header.tolist()
     if (magic, layout) != (_MAGIC, LAYOUT):

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from bitnear.errors import Conflict, InvalidInput, LimitExceeded
 from bitnear.formats import Batch
+from bitnear.limits import Limits
 from bitnear.packing import check_padding
 from bitnear.store.disk import replacing
-from bitnear.store.entries import Entries, prepare
-from bitnear.store.limits import Limits
+from bitnear.store.entries import Entries, make_entries
 from bitnear.store.records import parse_records
 from bitnear.store.table import NO_END, Table
 from bitnear.work import Progress
@@ -62,7 +62,7 @@ class Snapshot:
             for chunk in self._table.read(0, NO_END, self.settings.bits):
                 check_padding(chunk.vectors, self.settings.bits, "a vector")
                 batch = Batch(chunk.vectors, *parse_records([chunk.records]), range(len(chunk.keys)))
-                yield prepare(batch, "a row", limits)
+                yield make_entries(batch, "a row", limits)
 
 
 @contextmanager

@@ -14,17 +14,16 @@ from pathlib import Path
 import numpy as np
 
 from bitnear.errors import BitnearError, StorageFull, Unavailable
+from bitnear.limits import Limits
+from bitnear.results import Integers
 from bitnear.search.pool import spread
-from bitnear.search.results import Rows
+from bitnear.search.searchers import Searchers
 from bitnear.store.disk import disk_errors
 from bitnear.store.folder import Folder
-from bitnear.store.layer import Layer
-from bitnear.store.limits import Limits
-from bitnear.store.merge_policy import due_merges, is_sparse, without_tail
-from bitnear.store.segment import SUFFIX, File, Segment, build_segments, load_segment, log, remove_files
+from bitnear.store.layer import Layer, due_merges, is_sparse, without_tail
+from bitnear.store.segment import SUFFIX, Segment, SegmentFile, build_segments, load_segment, log, remove_files
 from bitnear.store.table import FILE_NAME, Clock, Table
 from bitnear.store.view import View
-from bitnear.store.workers import Workers
 from bitnear.store.write import Write
 
 _WRITERS_TURN = 0.001  # seconds between two steps of a repack; Python's locks are not fair
@@ -33,7 +32,9 @@ _WRITERS_TURN = 0.001  # seconds between two steps of a repack; Python's locks a
 class Storage:
     """A `staged` folder is thrown away if a write fails, so it needs neither a journal nor merges."""
 
-    def __init__(self, home: Folder, name: str, limits: Limits, workers: Workers, staged: Path | None = None) -> None:
+    def __init__(
+        self, home: Folder, name: str, limits: Limits, searchers: Searchers, staged: Path | None = None
+    ) -> None:
         self._home = home  # its lock must last as long as anyone can write, even if the database is forgotten
         self._folder, self._staged, self._subject = staged or home.of(name), bool(staged), f"collection {name!r}"
         self.path = self._folder / FILE_NAME
@@ -45,7 +46,7 @@ class Storage:
             try:
                 self._table.check_format(self._subject)
                 self._table.prepare_to_write(journal=not staged)
-                self.view = View(name, *self._table.state(), [], limits, workers)
+                self.view = View(name, *self._table.state(), [], limits, searchers)
                 self._load()
             except BaseException:
                 self._table.close()
@@ -88,7 +89,7 @@ class Storage:
 
     def _load(self) -> None:
         """Map the segment files that are sound, and build whatever rows they lack."""
-        listed = [File(*row) for row in self._table.files()]
+        listed = [SegmentFile(*row) for row in self._table.files()]
         sound = [segment for segment in spread(partial(load_segment, self._folder), listed, None) if segment]
         if len(sound) < len(listed):
             log.warning("Rebuilding %d of the segments of %s", len(listed) - len(sound), self._subject)
@@ -119,22 +120,22 @@ class Storage:
                 first = layers.pop().segment.first
             built += self._build(self._table, first, write.next_key, write.revision)
         view, clock = self.view, Clock(write.next_key, write.revision)
-        return View(view.name, write.settings, clock, [*layers, *map(Layer, built)], view.limits, view.workers)
+        return View(view.name, write.settings, clock, [*layers, *map(Layer, built)], view.limits, view.searchers)
 
     def _view_of(self, layers: Sequence[Layer]) -> View:
         view = self.view
-        return View(view.name, view.settings, view.clock, layers, view.limits, view.workers)
+        return View(view.name, view.settings, view.clock, layers, view.limits, view.searchers)
 
     def _build(self, table: Table, first: int, end: int, revision: int) -> Iterator[Segment]:
-        """Segments of a range of keys. Large ones come with the columns that filters have been using."""
+        """Segments of a range of keys. Large ones come with the indexes that filters have been using."""
         bits = self.view.settings.bits
         for segment in build_segments(table, range(first, end), bits, revision, self._folder):
             if segment.file:
-                for field in {field for layer in self.view.layers for field in layer.segment.columns.fields}:
-                    segment.columns.get(field)
+                for field in {field for layer in self.view.layers for field in layer.segment.indexes.fields}:
+                    segment.indexes.get(field)
             yield segment
 
-    def _catch_up(self, segment: Segment, live: Rows | None) -> Layer:
+    def _catch_up(self, segment: Segment, live: Integers | None) -> Layer:
         """A segment with what has happened since it was built, given the keys that are live now; None if all are."""
         layer = Layer(segment).edited(self._table.edits(segment.first, segment.end, segment.revision))
         return layer if live is None else layer.without(np.setdiff1d(segment.keys, live, assume_unique=True))
@@ -220,17 +221,43 @@ class Storage:
         return True
 
 
+class Handle:
+    """How a collection reaches its storage, which a restore replaces, and which a drop or a close ends."""
+
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+        self._ending: tuple[type[BitnearError], str] | None = None
+
+    @property
+    def storage(self) -> Storage:
+        if self._ending:
+            kind, message = self._ending
+            raise kind(message)
+        return self._storage
+
+    def close(self) -> None:
+        """Let go of the files. Reads go on from the last view."""
+        self._storage.close()
+
+    def replace(self, storage: Storage) -> None:
+        self._storage = storage
+
+    def end(self, kind: type[BitnearError], message: str) -> None:
+        """From now on, every call fails so."""
+        self._ending = kind, message
+
+
 class _Commit:
     def __init__(self, view: View) -> None:
         self.view = view
         self.built: list[Segment] = []
 
 
-def _files(layers: Iterable[Layer]) -> list[File]:
+def _files(layers: Iterable[Layer]) -> list[SegmentFile]:
     return [layer.segment.file for layer in layers if layer.segment.file]
 
 
-def _live_keys(layers: Iterable[Layer]) -> Rows:
+def _live_keys(layers: Iterable[Layer]) -> Integers:
     return np.concatenate(
         [np.empty(0, np.int64), *(layer.segment.keys[rows] for layer in layers for rows in layer.rows())]
     )

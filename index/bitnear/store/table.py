@@ -14,10 +14,46 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 
+from bitnear.arguments import one_of, whole_number
 from bitnear.errors import Conflict
-from bitnear.packing import Packed, byte_length
-from bitnear.search.results import Rows
-from bitnear.store.settings import Settings
+from bitnear.formats import Header
+from bitnear.measures.measure import Measure
+from bitnear.options import BitOrder, given
+from bitnear.packing import BIT_ORDERS, MAX_BITS, Packed, byte_length
+from bitnear.results import Integers
+
+
+class Settings(NamedTuple):
+    bits: int
+    measure: str = "jaccard"
+    beta: float = 1.0
+    given_order: BitOrder | None = None
+    """None until a user or a file has chosen one."""
+    fingerprint: str | None = None
+
+    @property
+    def bit_order(self) -> BitOrder:
+        return self.given_order or "big"
+
+    @property
+    def header(self) -> Header:
+        return Header(self.bits, self.bit_order, self.fingerprint)
+
+    def changed(self, **changes: Any) -> "Settings":
+        """These settings with every change that is not None, checked and in their usual spelling."""
+        new = self._replace(**given(changes))
+        if new.given_order is not None:
+            one_of("bit_order", new.given_order, BIT_ORDERS)
+        measure = Measure.parse(new.measure, new.beta)
+        bits = whole_number("bits", new.bits, 1, MAX_BITS)
+        return new._replace(bits=bits, measure=measure.name, beta=float(measure.beta))
+
+    def check_agrees(self, wanted: "Settings", collection: str) -> None:
+        """Refuse a request that takes the collection for something else than it is."""
+        for name in ("bits", "measure", "beta", "bit_order"):
+            if (stored := getattr(self, name)) != (asked := getattr(wanted, name)):
+                raise Conflict(f"collection {collection!r} exists with {name} {stored}, not {asked}")
+
 
 FORMAT = 1
 APPLICATION_ID = int.from_bytes(b"bitn")
@@ -76,7 +112,7 @@ class Clock(NamedTuple):
 class Chunk(NamedTuple):
     """Consecutive rows."""
 
-    keys: Rows
+    keys: Integers
     vectors: Packed
     ids: list[bytes]
     records: bytes
@@ -187,7 +223,7 @@ class Table:
             found.update(orjson.loads(self._one(query, *some)))
         return found
 
-    def delete(self, keys: Rows) -> None:
+    def delete(self, keys: Integers) -> None:
         for start in range(0, len(keys), READ_ROWS):
             some = orjson.dumps(keys[start : start + READ_ROWS].tolist()).decode()
             self._connection.execute("DELETE FROM rows WHERE key IN (SELECT value FROM json_each(?))", (some,))
@@ -205,7 +241,7 @@ class Table:
     def count(self) -> int:
         return int(self._one("SELECT count(*) FROM rows"))
 
-    def keys(self, first: int, end: int) -> Rows:
+    def keys(self, first: int, end: int) -> Integers:
         text = self._one("SELECT group_concat(key) FROM rows WHERE key >= ? AND key < ?", first, end)
         return np.fromstring(text or "", np.int64, sep=",")
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from bitnear.errors import InvalidInput
 from bitnear.packing import Packed
-from bitnear.search.results import Rows
+from bitnear.results import Integers
 from bitnear.store.entries import Entries
 from bitnear.store.records import format_record
 from bitnear.store.table import STATEMENT_ROWS, Table
@@ -19,8 +19,8 @@ class _Origin(NamedTuple):
     """Where the rows from a key on came from."""
 
     first: int
-    places: Sequence[int]
-    place: str
+    lines: Sequence[int]
+    naming: str
 
 
 class Write:
@@ -31,7 +31,7 @@ class Write:
         self.settings = view.settings
         self.next_key, self.revision = view.clock.next_key, view.clock.revision + 1
         self.layers = list(view.layers)
-        self.deleted: list[Rows] = []
+        self.deleted: list[Integers] = []
         self._origins: list[_Origin] = []
 
     @property
@@ -43,14 +43,14 @@ class Write:
         """Add rows, which replace older ones of the same ids."""
         keys = range(self.next_key, self.next_key + len(entries.vectors))
         self.next_key = keys.stop
-        self._origins.append(_Origin(keys.start, entries.places, entries.place))
+        self._origins.append(_Origin(keys.start, entries.lines, entries.naming))
         for start in range(0, len(keys), STATEMENT_ROWS):
             span = slice(start, start + STATEMENT_ROWS)
             rows = keys[span], entries.ids[span], entries.vectors[span], entries.metadata[span]
             if self._table.insert(*rows) < len(keys[span]):
                 self._insert_clashing(*rows)
 
-    def delete(self, keys: Rows) -> None:
+    def delete(self, keys: Integers) -> None:
         """Remove rows that were there before this write."""
         self._table.delete(keys)
         self.deleted.append(keys)
@@ -73,10 +73,12 @@ class Write:
                 replaced.append(holder)
                 holders[id] = key
             elif holder != key:
-                raise InvalidInput(f"the id {id!r} is given twice: at {self._place(holder)} and at {self._place(key)}")
+                raise InvalidInput(
+                    f"the id {id!r} is given twice: at {self._origin_of(holder)} and at {self._origin_of(key)}"
+                )
         self.delete(np.array(replaced, np.int64))
         self._table.insert(keys, ids, vectors, metadata)
 
-    def _place(self, key: int) -> str:
+    def _origin_of(self, key: int) -> str:
         origin = self._origins[bisect_right(self._origins, key, key=lambda origin: origin.first) - 1]
-        return origin.place.format(origin.places[key - origin.first])
+        return origin.naming.format(origin.lines[key - origin.first])

@@ -1,0 +1,213 @@
+"""A server's collection. `AnyCollection` says what each call does, and each is one request."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
+from numbers import Integral
+from typing import Any, Unpack
+
+import numpy as np
+
+from bitnear import (
+    AnyCollection,
+    BatchResult,
+    Classification,
+    Curves,
+    Entropy,
+    Evaluation,
+    Features,
+    Health,
+    Info,
+    InvalidInput,
+    Label,
+    Member,
+    Page,
+    Pair,
+    Pick,
+    Progress,
+    Properties,
+    Record,
+    SearchResult,
+    save_file,
+)
+from bitnear.options import (
+    Beta,
+    ClassifyOptions,
+    ClusterOptions,
+    CurveOptions,
+    DiverseOptions,
+    EntropyOptions,
+    EvaluateOptions,
+    FeatureOptions,
+    Filter,
+    Id,
+    MaxDistance,
+    MeasureName,
+    Method,
+    OtherFilter,
+    PairOptions,
+    SearchOptions,
+    Weights,
+    given,
+)
+from bitnear.results import Metadata
+from bitnear.work import FilePath
+from bitnear_client.connection import Connection
+from bitnear_client.encoding import T, build, collection_path, path_step, sent, to_json, to_npy, vector_form
+
+_WORTH_PACKING = 1 << 20  # bools
+
+
+class RemoteCollection(AnyCollection):
+    """A `Client` makes and opens them. A server chooses its own `threads`, and reports no `progress`."""
+
+    def __init__(self, connection: Connection, name: str) -> None:
+        self.name, self._connection, self._path = name, connection, collection_path(name)
+
+    def __repr__(self) -> str:
+        return f"<Collection {self.name!r} at {self._connection.url}>"
+
+    def __len__(self) -> int:
+        return self.info().count
+
+    def info(self) -> Info:
+        return build(Info, self._connection.call("GET", self._path))
+
+    def configure(self, measure: MeasureName = None, beta: Beta = None) -> Info:
+        return build(Info, self._connection.call("PATCH", self._path, given(measure=measure, beta=beta)))
+
+    def health(self) -> Health:
+        return build(Health, self._get("health"))
+
+    def compact(self) -> None:
+        self._connection.call("POST", f"{self._path}/compact")
+
+    def upsert(
+        self, vectors: object, ids: Iterable[Id | None] | None = None, metadata: Iterable[Metadata | None] | None = None
+    ) -> list[str]:
+        return build(list[str], self._post("vectors", vectors=vectors, ids=ids, metadata=metadata)["ids"])
+
+    def get(self, id: Id) -> Record:
+        return build(Record, self._connection.call("GET", self._row(id)))
+
+    def page(self, cursor: str | None = None, limit: int = 100, filter: Filter = None) -> Page:
+        text = None if filter is None else to_json(filter)
+        return build(Page, self._get("vectors", cursor=cursor, limit=limit, filter=text))
+
+    def set_metadata(self, id: Id, metadata: Metadata | None) -> Record:
+        body = {"metadata": {} if metadata is None else metadata}
+        return build(Record, self._connection.call("PATCH", self._row(id), body))
+
+    def delete(self, ids: Iterable[Id] | None = None, filter: Filter = None) -> int:
+        return build(int, self._post("vectors/delete", ids=ids, filter=filter)["deleted"])
+
+    def search(self, vector: object = None, *, id: Id | None = None, **options: Unpack[SearchOptions]) -> SearchResult:
+        reply = self._post("search", vector=vector_form(vector), id=id, **sent(options, SearchOptions))
+        return build(SearchResult, reply)
+
+    def search_batch(self, vectors: object, **options: Unpack[SearchOptions]) -> BatchResult:
+        return build(BatchResult, self._post("search/batch", vectors=vectors, **sent(options, SearchOptions)))
+
+    def pairs(
+        self,
+        max_distance: MaxDistance = None,
+        *,
+        other: AnyCollection | None = None,
+        filter: Filter = None,
+        other_filter: OtherFilter = None,
+        **options: Unpack[PairOptions],
+    ) -> Iterator[Pair]:
+        fields = given(sent(options, PairOptions), max_distance=max_distance, filter=filter, other_filter=other_filter)
+        if other is not None:
+            if not (isinstance(other, RemoteCollection) and other._connection.url == self._connection.url):
+                raise InvalidInput(f"other must be a collection of the same server, not {other!r}")
+            fields["other"] = other.name
+        lines = self._lines(Pair, "pairs", **fields)
+        return chain(list(islice(lines, 1)), lines)  # so that a refusal is raised here, as in the library
+
+    def clusters(
+        self,
+        method: Method,
+        max_distance: MaxDistance = None,
+        *,
+        filter: Filter = None,
+        **options: Unpack[ClusterOptions],
+    ) -> list[Member]:
+        fields = sent(options, ClusterOptions)
+        return list(self._lines(Member, "clusters", method=method, max_distance=max_distance, filter=filter, **fields))
+
+    def diverse(
+        self, n: int, *, first: Iterable[Id] | None = None, filter: Filter = None, **options: Unpack[DiverseOptions]
+    ) -> list[Pick]:
+        return list(self._lines(Pick, "diverse", n=n, first=first, filter=filter, **sent(options, DiverseOptions)))
+
+    def properties(self, measure: MeasureName = None, beta: Beta = None, weights: Weights = None) -> Properties:
+        return build(Properties, self._get("properties", measure=measure, beta=beta, weights=weights))
+
+    def entropy(self, **options: Unpack[EntropyOptions]) -> Entropy:
+        return build(Entropy, self._get("entropy", **sent(options, EntropyOptions)))
+
+    def entropy_curves(self, **options: Unpack[CurveOptions]) -> Curves:
+        return build(Curves, self._get("entropy/curves", **sent(options, CurveOptions)))
+
+    def classify(
+        self, vectors: object, label: str, *, filter: Filter = None, **options: Unpack[ClassifyOptions]
+    ) -> Classification:
+        reply = self._post("classify", vectors=vectors, label=label, filter=filter, **sent(options, ClassifyOptions))
+        return build(Classification, reply)
+
+    def evaluate(
+        self,
+        label: str,
+        vectors: object = None,
+        labels: Sequence[Label] | None = None,
+        *,
+        filter: Filter = None,
+        **options: Unpack[EvaluateOptions],
+    ) -> Evaluation:
+        fields = sent(options, EvaluateOptions)
+        if isinstance(fields.get("measures"), str):
+            fields["measures"] = [fields["measures"]]
+        reply = self._post("evaluate", label=label, vectors=vectors, labels=labels, filter=filter, **fields)
+        return build(Evaluation, reply)
+
+    def features(
+        self,
+        label: str,
+        classes: Sequence[Label] | None = None,
+        *,
+        filter: Filter = None,
+        **options: Unpack[FeatureOptions],
+    ) -> Features:
+        reply = self._post("features", label=label, classes=classes, filter=filter, **sent(options, FeatureOptions))
+        return build(Features, reply)
+
+    def export(self, format: str, progress: Progress | None = None) -> Iterator[bytes]:
+        return self._connection.stream("GET", f"{self._path}/export", query={"format": format})
+
+    def snapshot(self, path: FilePath) -> None:
+        save_file(path, self._connection.stream("GET", f"{self._path}/snapshot"))
+
+    def _row(self, id: Id) -> str:
+        if not isinstance(id, str | Integral) or isinstance(id, bool):
+            raise InvalidInput(f"id must be a string or an integer, not {id!r}")
+        return f"{self._path}/vectors/{path_step(str(id))}"
+
+    def _get(self, route: str, **arguments: Any) -> Any:
+        return self._connection.get(f"{self._path}/{route}", **arguments)
+
+    def _post(self, route: str, **arguments: Any) -> Any:
+        """Post a method's arguments, and give the reply's JSON. An array of `vectors` goes in binary."""
+        path, fields = f"{self._path}/{route}", given(arguments)
+        vectors: Any = fields.get("vectors")
+        if hasattr(vectors, "__array__") and (array := np.asarray(vectors)).dtype.kind in "biuf":
+            del fields["vectors"]
+            if array.dtype == bool and array.size > _WORTH_PACKING and array.shape[1:] == ((info := self.info()).bits,):
+                array = np.packbits(array, axis=1, bitorder=info.bit_order)
+            return self._connection.send("POST", path, to_npy(array) + to_json(fields).encode(), "application/x-npy")
+        if isinstance(vectors, Iterable) and not isinstance(vectors, str | bytes | Mapping):
+            fields["vectors"] = [vector_form(vector) for vector in vectors]
+        return self._connection.call("POST", path, fields)
+
+    def _lines(self, kind: Callable[..., T], route: str, **arguments: Any) -> Iterator[T]:
+        """A job's answer as it arrives. Dropping the iterator ends the job."""
+        return (kind(**line) for line in self._connection.lines(f"{self._path}/{route}", given(arguments)))

@@ -1,0 +1,78 @@
+"""`bitnear import`, `export`, `snapshot`, `restore` and `info`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import bitnear
+from bitnear.options import ImportOptions
+from bitnear_server.cli.flags import option
+from bitnear_server.cli.inputs import CollectionName, Location, input_path, open_database
+from bitnear_server.cli.output import print_csv, progress_bar, report
+
+SnapshotFile = Annotated[Path, typer.Argument(metavar="FILE", help="The snapshot.")]
+
+
+def import_file(
+    name: CollectionName,
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="npy, fps, csv, tsv, jsonl, smi or sdf; - for standard input.")
+    ],
+    location: Location,
+    options: ImportOptions,
+) -> None:
+    """Add all of a file's rows to a collection, or none. A missing collection is made."""
+    path = input_path(file)
+    with open_database(location, create=True) as db, progress_bar(f"Importing {file.name}") as progress:
+        done = db.import_file(name, path, progress=progress, **options)
+    report(done.notes, done.skipped)
+    print(f"imported {_rows(done.imported)} into {name}" + (f", skipped {len(done.skipped):,}" if done.skipped else ""))
+
+
+def export_file(
+    name: CollectionName,
+    file: Annotated[
+        Path, typer.Argument(metavar="[FILE]", help="npy, fps, csv, tsv or jsonl, perhaps .gz; - for standard output.")
+    ] = Path("-"),
+    *,
+    location: Location,
+    format: Annotated[str | None, option("By default, what the file's name says.", metavar="NAME")] = None,
+) -> None:
+    """Write a collection's rows as a file that imports again. Standard output gets JSON Lines by default."""
+    printing = str(file) in ("-", "/dev/stdout")
+    with open_database(location) as db, progress_bar(f"Exporting {name}", printing=printing) as progress:
+        if printing:
+            sys.stdout.buffer.writelines(db[name].export(format or "jsonl", progress))
+            sys.stdout.flush()
+        else:
+            db[name].export_file(file, format, progress)
+
+
+def snapshot(name: CollectionName, file: SnapshotFile, location: Location) -> None:
+    """Save a collection, with its settings, as one file."""
+    with open_database(location) as db, progress_bar(f"Saving {name}"):
+        db[name].snapshot(file)
+
+
+def restore(name: CollectionName, file: SnapshotFile, location: Location) -> None:
+    """Make or replace a collection from a snapshot."""
+    file.stat()
+    with open_database(location, create=True) as db, progress_bar(f"Restoring {name}") as progress:
+        count = len(db.restore(name, file, progress))
+    print(f"restored {_rows(count)} into {name}")
+
+
+def _rows(count: int) -> str:
+    return "1 row" if count == 1 else f"{count:,} rows"
+
+
+def info(
+    name: Annotated[str | None, typer.Argument(metavar="[COLLECTION]", help="By default, all of them.")] = None,
+    *,
+    location: Location,
+) -> None:
+    """Print the settings and row count of collections, as CSV."""
+    with open_database(location) as db:
+        print_csv(bitnear.Info._fields, db.collections() if name is None else [db[name].info()])

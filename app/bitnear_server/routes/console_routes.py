@@ -1,0 +1,57 @@
+"""The console's files, and the route by which it learns a pasted vector's bits."""
+
+from importlib.resources import files
+from typing import NamedTuple
+
+from starlette.responses import Response
+
+from bitnear import Info, NotFound, formats
+from bitnear_server.routing import Reading, Router
+from bitnear_server.schemas import Body, Name, Vector, example
+
+router = Router(tags=["vectors"])
+
+_MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
+_FILES = {file.name: file.read_bytes() for file in files("bitnear_server").joinpath("console").iterdir()}
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; "
+    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
+
+
+class AnyForm(Body):
+    model_config = example(vector={"ones": [0, 9]})
+
+    vector: Vector
+
+
+class Decoded(NamedTuple):
+    """The hex of the packed bytes, in the collection's bit order."""
+
+    vector: str
+
+
+@router.get("/", include_in_schema=False)
+async def console() -> Response:
+    return await console_file("index.html")
+
+
+@router.get("/console/{file}", include_in_schema=False)
+async def console_file(file: str) -> Response:
+    if file not in _FILES:
+        raise NotFound(f"the console has no file {file!r}")
+    return Response(_FILES[file], headers=_HEADERS, media_type=_MEDIA_TYPES[file.rpartition(".")[2]])
+
+
+@router.post("/collections/{name}/decode")
+async def decode_vector(call: Reading, name: Name, body: AnyForm) -> Decoded:
+    """A vector in any form, as the collection reads it. Nothing is stored."""
+    return await call.read(_decode, call.db[name].info(), body.vector)
+
+
+def _decode(info: Info, vector: object) -> Decoded:
+    row = formats.decode_vector(vector, info.bits, info.bit_order, fingerprint=info.fingerprint)
+    return Decoded(formats.encode_hex(row, info.bit_order))

@@ -1,1 +1,0 @@
-"""What is computed on top of search: entropy, accuracy, Bayes error, clusters."""

@@ -1,0 +1,1 @@
+"""`Database` and `Collection`, and the work behind their calls."""

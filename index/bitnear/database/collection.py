@@ -1,0 +1,188 @@
+"""A collection in a data folder. `AnyCollection` says what each call does."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Unpack
+
+from bitnear.database import collection_jobs, collection_studies, rows, searches
+from bitnear.errors import InvalidInput
+from bitnear.measures.properties import Properties, properties
+from bitnear.options import (
+    Beta,
+    ClassifyOptions,
+    ClusterOptions,
+    CurveOptions,
+    DiverseOptions,
+    EntropyOptions,
+    EvaluateOptions,
+    FeatureOptions,
+    Filter,
+    Id,
+    MaxDistance,
+    MeasureName,
+    Method,
+    OtherFilter,
+    PairOptions,
+    SearchOptions,
+    Weights,
+    checked,
+)
+from bitnear.protocols import AnyCollection
+from bitnear.results import (
+    BatchResult,
+    Health,
+    Info,
+    Member,
+    Metadata,
+    Page,
+    Pair,
+    Pick,
+    Record,
+    SearchResult,
+)
+from bitnear.store.snapshots import write_snapshot
+from bitnear.store.storage import Handle
+from bitnear.store.view import View
+from bitnear.studies.entropy import Population
+from bitnear.studies.study_results import Classification, Curves, Entropy, Evaluation, Features, Label
+from bitnear.studies.sweeps import sweep
+from bitnear.work import FilePath, Progress
+
+
+class Collection(AnyCollection):
+    """Stored vectors of one length, with ids and metadata. A `Database` makes and opens them."""
+
+    def __init__(self, name: str, handle: Handle) -> None:
+        self.name, self._handle = name, handle
+
+    def __repr__(self) -> str:
+        return f"<bitnear.Collection {self.name!r}>"
+
+    def __len__(self) -> int:
+        return len(self.view())
+
+    def view(self) -> View:
+        """The collection as it is now, unchanged by later writes."""
+        return self._handle.storage.view
+
+    def info(self) -> Info:
+        return self.view().info()
+
+    def configure(self, measure: MeasureName = None, beta: Beta = None) -> Info:
+        with self._handle.storage.write() as write:
+            write.settings = write.settings.changed(measure=measure, beta=beta)
+        return self.info()
+
+    def health(self) -> Health:
+        return self.view().health()
+
+    def compact(self) -> None:
+        self._handle.storage.compact()
+
+    def upsert(
+        self, vectors: object, ids: Iterable[Id | None] | None = None, metadata: Iterable[Metadata | None] | None = None
+    ) -> list[str]:
+        with self._handle.storage.write() as write:
+            return rows.upsert(write, vectors, ids, metadata)
+
+    def get(self, id: Id) -> Record:
+        return rows.get(self.view(), id)
+
+    def page(self, cursor: str | None = None, limit: int = 100, filter: Filter = None) -> Page:
+        return rows.page(self.view(), cursor, limit, filter)
+
+    def set_metadata(self, id: Id, metadata: Metadata | None) -> Record:
+        with self._handle.storage.write() as write:
+            return rows.set_metadata(write, id, metadata)
+
+    def delete(self, ids: Iterable[Id] | None = None, filter: Filter = None) -> int:
+        with self._handle.storage.write() as write:
+            return rows.delete(write, ids, filter)
+
+    def search(self, vector: object = None, *, id: Id | None = None, **options: Unpack[SearchOptions]) -> SearchResult:
+        return searches.search(self.view(), vector, id, checked(options, SearchOptions))
+
+    def try_search(
+        self, vector: object = None, *, id: Id | None = None, **options: Unpack[SearchOptions]
+    ) -> SearchResult | None:
+        """As `search`, but on this thread alone, and None if that might take more than a millisecond or two."""
+        return searches.try_search(self.view(), vector, id, checked(options, SearchOptions))
+
+    def search_batch(self, vectors: object, **options: Unpack[SearchOptions]) -> BatchResult:
+        return searches.search_batch(self.view(), vectors, checked(options, SearchOptions))
+
+    def pairs(
+        self,
+        max_distance: MaxDistance = None,
+        *,
+        other: AnyCollection | None = None,
+        filter: Filter = None,
+        other_filter: OtherFilter = None,
+        **options: Unpack[PairOptions],
+    ) -> Iterator[Pair]:
+        if not isinstance(other, Collection | None):
+            raise InvalidInput(f"other must be a collection, not {other!r}")
+        view, right = self.view(), other.view() if other else None
+        return collection_jobs.pairs(view, filter, right, other_filter, max_distance, checked(options, PairOptions))
+
+    def clusters(
+        self,
+        method: Method,
+        max_distance: MaxDistance = None,
+        *,
+        filter: Filter = None,
+        **options: Unpack[ClusterOptions],
+    ) -> list[Member]:
+        return collection_jobs.clusters(self.view(), filter, method, max_distance, checked(options, ClusterOptions))
+
+    def diverse(
+        self, n: int, *, first: Iterable[Id] | None = None, filter: Filter = None, **options: Unpack[DiverseOptions]
+    ) -> list[Pick]:
+        return collection_jobs.diverse(self.view(), filter, n, first, checked(options, DiverseOptions))
+
+    def properties(self, measure: MeasureName = None, beta: Beta = None, weights: Weights = None) -> Properties:
+        view = self.view()
+        chosen = view.measure({"measure": measure, "beta": beta, "weights": weights})
+        return properties(chosen, bits=view.whole.bits, max_ones=view.whole.max_ones)
+
+    def entropy(self, **options: Unpack[EntropyOptions]) -> Entropy:
+        view = self.view()
+        measure = view.measure(checked(options, EntropyOptions))
+        return Population(view.whole, options).entropy(measure)
+
+    def entropy_curves(self, **options: Unpack[CurveOptions]) -> Curves:
+        settings = sweep(checked(options, CurveOptions))
+        return Population(self.view().whole, options).curves(settings, options.get("progress"))
+
+    def classify(
+        self, vectors: object, label: str, *, filter: Filter = None, **options: Unpack[ClassifyOptions]
+    ) -> Classification:
+        return collection_studies.classify(self.view(), filter, label, vectors, checked(options, ClassifyOptions))
+
+    def evaluate(
+        self,
+        label: str,
+        vectors: object = None,
+        labels: Sequence[Label] | None = None,
+        *,
+        filter: Filter = None,
+        **options: Unpack[EvaluateOptions],
+    ) -> Evaluation:
+        checked(options, EvaluateOptions)
+        return collection_studies.evaluate(self.view(), filter, label, vectors, labels, options)
+
+    def features(
+        self,
+        label: str,
+        classes: Sequence[Label] | None = None,
+        *,
+        filter: Filter = None,
+        **options: Unpack[FeatureOptions],
+    ) -> Features:
+        return collection_studies.features(self.view(), filter, label, classes, checked(options, FeatureOptions))
+
+    def export(self, format: str, progress: Progress | None = None) -> Iterator[bytes]:
+        return rows.export(self.view(), format, progress)
+
+    def snapshot(self, path: FilePath) -> None:
+        write_snapshot(self._handle.storage.path, Path(path))

@@ -1,0 +1,1 @@
+"""Jobs on all the rows at once: clusters and diverse picks."""

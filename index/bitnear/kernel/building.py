@@ -1,0 +1,124 @@
+"""Packed rows into tiles."""
+
+import numpy as np
+
+from bitnear.kernel.grouping import Words, group, hamming
+from bitnear.kernel.jit import kernel, step
+from bitnear.kernel.lanes import LANE_ROWS, LANE_WORDS, popcount
+from bitnear.kernel.pointers import Pointer, pointer_to
+from bitnear.kernel.tiles import Shape, Tile, Tiles, Tiling, open_tile, open_tiling, transpose
+from bitnear.packing import Packed
+from bitnear.results import Integers
+
+_MAX_PIVOTS = 32
+
+
+def build_tiles(rows: Packed, bits: int, keys: Integers) -> Tiles:
+    """Tiles of these rows, whose keys must ascend."""
+    words = _as_words(rows)
+    tile_lanes = _tile_lanes(len(rows))
+    order, pivots = group(words, tile_lanes * LANE_ROWS)
+    tiles = Tiles.allocate(Shape(bits, len(rows), tile_lanes, min(len(pivots), _MAX_PIVOTS)))
+    tiles.sections.pivots[:] = pivots[:_MAX_PIVOTS]
+    tiles.sections.blanks[1] = -1
+    _fill(tiles.address, words, order)
+    tiles.keys[:] = keys[order]
+    return tiles
+
+
+def _tile_lanes(rows: int) -> int:
+    """Memory delivers long columns faster, and wide tiles have narrow lanes; but one tile alone prunes nothing."""
+    return min(1 << max(rows // (3 * LANE_ROWS), 16).bit_length() - 1, 64)
+
+
+def _as_words(rows: Packed) -> Words:
+    if rows.shape[1] % 8:
+        padded = np.zeros((len(rows), rows.shape[1] // 8 * 8 + 8), np.uint8)
+        padded[:, : rows.shape[1]] = rows
+        rows = padded
+    words = np.require(rows.view(np.int64), requirements=["C", "A"])
+    words.flags.writeable = False  # writable arrays would compile the kernels a second time
+    return words
+
+
+@kernel
+def _fill(address: int, words: Words, order: Integers) -> None:
+    """Write every tile, and leave in `order` the row of each slot."""
+    tiling = open_tiling(address)
+    block = np.empty(LANE_ROWS, np.int64)
+    members = np.empty(tiling.tile_lanes * LANE_ROWS, np.int64)
+    starts = np.empty(tiling.columns + 2, np.int64)
+    for number in range(tiling.tiles):
+        first = number * len(members)
+        size = min(len(members), tiling.rows - first)
+        for i in range(size):
+            members[i] = order[first + i]
+        _measure_rows(tiling, number, words, pointer_to(members), size)
+        _order_by_popcount(tiling, first, pointer_to(members), size, pointer_to(starts), pointer_to(order))
+        for slot in range(first, first + size, LANE_ROWS):
+            _write_lane(tiling, slot // LANE_ROWS, words, pointer_to(order) + slot, pointer_to(block))
+        _measure_columns(tiling, open_tile(tiling, number))
+
+
+@step
+def _measure_rows(tiling: Tiling, tile: int, words: Words, members: Pointer, size: int) -> None:
+    """Note the tile's range of distances to each pivot, and each member's popcount."""
+    width = words.shape[1]
+    for i in range(size):
+        for pivot in range(tiling.pivots):
+            apart = hamming(pointer_to(words) + members[i] * width, tiling.at.pivots + pivot * width, width)
+            at = pivot * tiling.tiles + tile
+            tiling.at.nearest[at] = min(tiling.at.nearest[at], apart) if i else apart
+            tiling.at.farthest[at] = max(tiling.at.farthest[at], apart)
+            if pivot == 0:
+                tiling.at.ones[tile * tiling.tile_lanes * LANE_ROWS + i] = apart
+
+
+@step
+def _order_by_popcount(
+    tiling: Tiling, first: int, members: Pointer, size: int, starts: Pointer, order: Pointer
+) -> None:
+    """A counting sort, which keeps equal popcounts in the order of their keys."""
+    ones = tiling.at.ones + first
+    for count in range(tiling.columns + 2):
+        starts[count] = 0
+    for i in range(size):
+        starts[ones[i] + 1] += 1
+    for count in range(tiling.columns):
+        starts[count + 1] += starts[count]
+    for i in range(size):
+        order[first + starts[ones[i]]] = members[i]
+        starts[ones[i]] += 1
+    count = 0
+    for i in range(size):
+        while starts[count] <= i:
+            count += 1
+        ones[i] = count
+
+
+@step
+def _write_lane(tiling: Tiling, lane: int, words: Words, members: Pointer, block: Pointer) -> None:
+    """Turn a lane's rows into columns, 64 by 64 bits at a time."""
+    tile, size = open_tile(tiling, lane // tiling.tile_lanes), min(LANE_ROWS, tiling.rows - lane * LANE_ROWS)
+    ones, columns = tiling.at.ones + lane * LANE_ROWS, tile.columns + (lane - tile.first_lane) * LANE_WORDS
+    tiling.at.spans[2 * lane], tiling.at.spans[2 * lane + 1] = ones[0], ones[size - 1]
+    for word in range(words.shape[1]):
+        for i in range(LANE_ROWS):
+            block[i] = words[members[i], word] if i < size else 0
+        for part in range((size + 63) // 64):
+            square = block + 64 * part
+            transpose(square)
+            for column in range(64 * word, min(64 * word + 64, tiling.columns)):
+                columns[column * tile.stride + part] = square[column & 63]
+
+
+@step
+def _measure_columns(tiling: Tiling, tile: Tile) -> None:
+    size, total = min(tile.lanes * LANE_ROWS, tiling.rows - tile.first_lane * LANE_ROWS), 0
+    for column in range(tiling.columns):
+        ones = 0
+        for word in range(tile.lanes * LANE_WORDS):
+            ones += popcount(tile.columns[column * tile.stride + word])
+        tiling.at.density[column * tiling.tiles + tile.number] = (255 * ones + size // 2) // size
+        total += ones
+    tiling.at.typical[tile.number] = total // size

@@ -1,0 +1,112 @@
+"""Selection and sorting by (distance, key), in linear time.
+
+An entry is two words: the bits of its distance, which for doubles that are not negative order as the doubles do,
+and its key. Keys are unique and not negative.
+"""
+
+import numpy as np
+
+from bitnear.kernel.jit import step
+from bitnear.kernel.lanes import bit_length
+from bitnear.kernel.pointers import Pointer
+
+ENTRY_WORDS = 7  # memory to set aside for each entry: the entry, and what `arrange` needs beside it
+_MOST_BUCKET_BITS = 14
+FEW = 24  # entries, which insertion sorts fastest
+
+
+@step
+def put(entries: Pointer, i: int, distance: float, key: int) -> None:
+    entries[2 * i], entries[2 * i + 1] = np.float64(distance).view(np.int64), key
+
+
+@step
+def distance_of(entries: Pointer, i: int) -> float:
+    return np.int64(entries[2 * i]).view(np.float64)
+
+
+@step
+def key_of(entries: Pointer, i: int) -> int:
+    key: int = entries[2 * i + 1]
+    return key
+
+
+@step
+def arrange(entries: Pointer, size: int, first: int, end: int) -> None:
+    """Give the places from `first` to `end` the entries that a full sort would, with all earlier entries before them.
+
+    Long runs are dealt into buckets, and those that touch the wanted places again, until insertion can finish.
+    """
+    spare, ends, runs = entries + 2 * size, entries + 4 * size, entries + 6 * size
+    low, high, waiting = 0, size, 0
+    while True:
+        if high - low <= FEW:
+            _insertion_sort(entries, low, high)
+        else:
+            start = unsorted = low
+            for bucket in range(_deal(entries + 2 * low, high - low, spare, ends)):
+                stop = low + ends[bucket]
+                if stop - start > FEW:
+                    _insertion_sort(entries, max(unsorted, first - FEW), min(start, end + FEW))
+                    unsorted = stop
+                    if start < end and stop > first:
+                        runs[waiting], runs[waiting + 1] = start, stop
+                        waiting += 2
+                start = stop
+            _insertion_sort(entries, max(unsorted, first - FEW), min(high, end + FEW))
+        if not waiting:
+            return
+        waiting -= 2
+        low, high = runs[waiting], runs[waiting + 1]
+
+
+@step
+def _deal(entries: Pointer, size: int, spare: Pointer, ends: Pointer) -> int:
+    """A counting sort into buckets of equal width, by distance or, if those are all equal, by key.
+
+    Returns the number of buckets, which is at most twice `size`, and leaves where each ends in `ends`.
+    """
+    least, most = _extremes(entries, size)
+    word = int(least == most)
+    if word:
+        least, most = _extremes(entries + 1, size)
+    shift = max(bit_length(most - least) - min(bit_length(size), _MOST_BUCKET_BITS), 0)
+    buckets = ((most - least) >> shift) + 1
+    for bucket in range(buckets):
+        ends[bucket] = 0
+    for i in range(size):
+        ends[(entries[2 * i + word] - least) >> shift] += 1
+        spare[2 * i], spare[2 * i + 1] = entries[2 * i], entries[2 * i + 1]
+    total = 0
+    for bucket in range(buckets):
+        ends[bucket], total = total, total + ends[bucket]
+    for i in range(size):
+        bucket = (spare[2 * i + word] - least) >> shift
+        place = ends[bucket]
+        ends[bucket] = place + 1
+        entries[2 * place], entries[2 * place + 1] = spare[2 * i], spare[2 * i + 1]
+    return buckets
+
+
+@step
+def _extremes(values: Pointer, size: int) -> tuple[int, int]:
+    least = most = values[0]
+    for i in range(size):
+        least, most = min(least, values[2 * i]), max(most, values[2 * i])
+    return least, most
+
+
+@step
+def _insertion_sort(entries: Pointer, low: int, high: int) -> None:
+    for i in range(low + 1, high):
+        sink(entries, low, i)
+
+
+@step
+def sink(entries: Pointer, low: int, i: int) -> None:
+    """Move entry i down to its place among the sorted ones from `low` on."""
+    distance, key, at = entries[2 * i], entries[2 * i + 1], 2 * i
+    while at > 2 * low and distance < entries[at - 2] + (key < entries[at - 1]):
+        entries[at], entries[at + 1] = entries[at - 2], entries[at - 1]
+        at -= 2
+    entries[at], entries[at + 1] = distance, key

@@ -1,0 +1,234 @@
+"""How rows lie in memory: transposed, in tiles, all in one flat buffer that can be mapped from a file.
+
+A row's place is its slot. 512 slots make a *lane*, which is counted at once. Up to 64 lanes of like rows make a
+*tile*, which knows its distances to the pivots and holds one bitmap, a *column*, for each bit position. Inside a
+tile, rows are ordered by popcount and then by key, so that each lane spans few popcounts.
+"""
+
+from functools import cached_property
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bitnear.kernel.jit import kernel, step
+from bitnear.kernel.lanes import LANE_ROWS, LANE_WORDS, lowest_bit
+from bitnear.kernel.pointers import Pointer, pointer_at, pointer_to
+from bitnear.packing import Packed, byte_length, ceil_div
+from bitnear.results import Integers
+
+LAYOUT = 4
+"""Raise this with any change to the buffer: stored segments of another layout are rebuilt."""
+
+Mask = NDArray[np.uint64]
+
+_ALIGNMENT = 64
+_HEADER_BYTES = 128
+_SPACED_LANES = 16  # columns this long get a spare lane between them, or all would fall into the same cache sets
+
+
+class Shape(NamedTuple):
+    """The head of the buffer, from which all the rest follows."""
+
+    bits: int
+    rows: int
+    tile_lanes: int  # a power of two, up to 64; the last tile may have fewer
+    pivots: int
+
+
+class Sections(NamedTuple):
+    """The parts of the buffer: arrays in Python, pointers in a kernel."""
+
+    pivots: Any  # int64 [pivot, word]
+    nearest: Any  # int32 [pivot, tile]: the least Hamming distance from the pivot to a row of the tile
+    farthest: Any  # int32 [pivot, tile]: the greatest
+    density: Any  # uint8 [column, tile]: the share of the tile's rows that have the bit, out of 255
+    typical: Any  # int32 [tile]: the mean popcount
+    spans: Any  # int32 [lane, 2]: the lane's least and greatest popcount
+    ones: Any  # int32 [slot]: the row's popcount
+    keys: Any  # int64 [slot]
+    blanks: Any  # int64 [2, word of a tile]: a column of no rows, and one of all
+    columns: Any  # int64 [tile][column, word of the tile]
+
+
+class Tiles:
+    """Immutable rows, each with a key: the number that a search returns, and by which it breaks ties."""
+
+    def __init__(self, memory: NDArray[np.uint8]) -> None:
+        self.memory = memory = np.asarray(memory)
+        self.address: int = memory.ctypes.data
+        self.shape = Shape(*memory[: 8 * len(Shape._fields)].view(np.int64).tolist())
+        self.bits = self.shape.bits
+        self.sections = Sections(
+            *(np.ndarray(shape, kind, memory, start) for start, kind, shape in _layout(self.shape)[0])
+        )
+
+    @staticmethod
+    def allocate(shape: Shape) -> "Tiles":
+        """Tiles of all zeros, for the builder to fill."""
+        sections, size = _layout(shape)
+        memory = np.zeros(size + _ALIGNMENT, np.uint8)
+        memory = memory[-memory.ctypes.data % _ALIGNMENT :][:size]
+        header = [*shape, *(start for start, _, _ in sections)]
+        memory[: 8 * len(header)].view(np.int64)[:] = header
+        return Tiles(memory)
+
+    def __len__(self) -> int:
+        return self.shape.rows
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tiles, (self.memory,)
+
+    @property
+    def keys(self) -> Integers:
+        """The key of each slot."""
+        keys: Integers = self.sections.keys
+        return keys
+
+    @cached_property
+    def max_ones(self) -> int:
+        return int(self.sections.spans.max(initial=0))
+
+    @cached_property
+    def cost(self) -> int:
+        """The bytes in the columns of a query that is like these rows."""
+        ones = float(self.sections.typical.mean()) if len(self) else 0
+        return int(len(self) * max(min(ones, self.bits - ones), 8)) // 8
+
+    @cached_property
+    def everything(self) -> Mask:
+        """The mask that allows every row."""
+        return slot_mask(np.ones(len(self), bool))
+
+    def vectors(self, slots: Integers | None = None) -> Packed:
+        """The rows in these slots, or in all."""
+        chosen = np.arange(len(self)) if slots is None else np.asarray(slots, np.int64)
+        order = np.argsort(chosen, kind="stable")
+        if len(chosen) and not 0 <= chosen[order[0]] <= chosen[order[-1]] < len(self):
+            raise IndexError("no such slot")
+        words = np.empty((len(chosen), ceil_div(self.bits, 64)), np.int64)
+        _gather(self.address, chosen[order], order, words)
+        return np.ascontiguousarray(words.view(np.uint8)[:, : byte_length(self.bits)])
+
+
+def slot_mask(allowed: NDArray[np.bool_]) -> Mask:
+    """One bit a slot, from one bool a slot: slot s is bit s % 64 of word s // 64, and the last lane is whole."""
+    mask = np.zeros(ceil_div(len(allowed), LANE_ROWS) * LANE_WORDS, np.uint64)
+    mask.view(np.uint8)[: byte_length(len(allowed))] = np.packbits(allowed, bitorder="little")
+    return mask
+
+
+def _layout(shape: Shape) -> tuple[list[tuple[int, type, tuple[int, ...]]], int]:
+    """The start, type and shape of each section, and the size of the whole."""
+    columns = 8 * byte_length(shape.bits)
+    lanes = ceil_div(shape.rows, LANE_ROWS)
+    tiles = ceil_div(lanes, shape.tile_lanes)
+    spacers = tiles * (lanes >= _SPACED_LANES)
+    sections = Sections(
+        pivots=(np.int64, (shape.pivots, ceil_div(columns, 64))),
+        nearest=(np.int32, (shape.pivots, tiles)),
+        farthest=(np.int32, (shape.pivots, tiles)),
+        density=(np.uint8, (columns, tiles)),
+        typical=(np.int32, (tiles,)),
+        spans=(np.int32, (lanes, 2)),
+        ones=(np.int32, (shape.rows,)),
+        keys=(np.int64, (shape.rows,)),
+        blanks=(np.int64, (2, shape.tile_lanes * LANE_WORDS)),
+        columns=(np.int64, ((lanes + spacers) * columns * LANE_WORDS,)),
+    )
+    layout, end = [], _HEADER_BYTES
+    for kind, dimensions in sections:
+        layout.append((end, kind, dimensions))
+        end += ceil_div(prod(dimensions) * np.dtype(kind).itemsize, _ALIGNMENT) * _ALIGNMENT
+    return layout, end
+
+
+class Tiling(NamedTuple):
+    """`Tiles` as a kernel sees them."""
+
+    at: Sections
+    rows: int
+    columns: int  # whole bytes of them: those of padding bits are empty
+    lanes: int
+    tiles: int
+    tile_lanes: int
+    pivots: int
+
+
+class Tile(NamedTuple):
+    number: int
+    first_lane: int
+    lanes: int
+    columns: Pointer
+    stride: int  # the words from one column to the next
+
+
+@step
+def open_tiling(address: int) -> Tiling:
+    header = pointer_at(address, np.int64)
+    bits, rows, tile_lanes, pivots = header[0], header[1], header[2], header[3]
+    starts = header + 4
+    sections = Sections(
+        pointer_at(address + starts[0], np.int64),
+        pointer_at(address + starts[1], np.int32),
+        pointer_at(address + starts[2], np.int32),
+        pointer_at(address + starts[3], np.uint8),
+        pointer_at(address + starts[4], np.int32),
+        pointer_at(address + starts[5], np.int32),
+        pointer_at(address + starts[6], np.int32),
+        pointer_at(address + starts[7], np.int64),
+        pointer_at(address + starts[8], np.int64),
+        pointer_at(address + starts[9], np.int64),
+    )
+    lanes = ceil_div(rows, LANE_ROWS)
+    tiles = (lanes + tile_lanes - 1) >> lowest_bit(tile_lanes)
+    return Tiling(sections, rows, ceil_div(bits, 8) * 8, lanes, tiles, tile_lanes, pivots)
+
+
+@step
+def open_tile(tiling: Tiling, number: int) -> Tile:
+    first_lane = number * tiling.tile_lanes
+    lanes = min(tiling.tile_lanes, tiling.lanes - first_lane)
+    spacer = tiling.lanes >= _SPACED_LANES
+    columns = tiling.at.columns + (first_lane + number * spacer) * tiling.columns * LANE_WORDS
+    return Tile(number, first_lane, lanes, columns, (lanes + spacer) * LANE_WORDS)
+
+
+@step
+def span(tiling: Tiling, lane: int) -> tuple[int, int]:
+    """The lane's least and greatest popcount."""
+    return tiling.at.spans[2 * lane], tiling.at.spans[2 * lane + 1]
+
+
+@step
+def transpose(square: Pointer) -> None:
+    """Mirror 64 × 64 bits: swap the two off-diagonal quarters, then those inside each quarter, and so on."""
+    size, low = 32, 0xFFFFFFFF
+    while size:
+        for corner in range(0, 64, 2 * size):
+            for i in range(corner, corner + size):
+                differing = (square[i] >> size ^ square[i + size]) & low
+                square[i] ^= differing << size
+                square[i + size] ^= differing
+        size >>= 1
+        low ^= low << size
+
+
+@kernel
+def _gather(address: int, slots: Integers, places: Integers, rows: NDArray[np.int64]) -> None:
+    """Turn columns back into rows, 64 by 64 bits at a time: `slots` ascend, and go to these `places`."""
+    tiling, square, first = open_tiling(address), np.empty(64, np.int64), 0
+    while first < len(slots):
+        end = first
+        while end < len(slots) and slots[end] >> 6 == slots[first] >> 6:
+            end += 1
+        tile = open_tile(tiling, slots[first] // (tiling.tile_lanes * LANE_ROWS))
+        columns = tile.columns + ((slots[first] >> 6) - tile.first_lane * LANE_WORDS)
+        for word in range(rows.shape[1]):
+            for bit in range(64):
+                square[bit] = columns[(64 * word + bit) * tile.stride] if 64 * word + bit < tiling.columns else 0
+            transpose(pointer_to(square))
+            for i in range(first, end):
+                rows[places[i], word] = square[slots[i] & 63]
+        first = end

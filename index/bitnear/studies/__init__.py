@@ -1,0 +1,1 @@
+"""Studies of measures and bits: entropy, accuracy and the Bayes error."""

@@ -1,0 +1,22 @@
+"""A stored segment is believed if its `LAYOUT` is ours, so the bytes of one must never change under the same number."""
+
+import hashlib
+
+import numpy as np
+
+from bitnear import Database
+from bitnear.kernel import building
+from bitnear.kernel.tiles import LAYOUT
+
+DIGESTS = {4: "379ee832af57b7aa"}
+"""When this test fails, raise `LAYOUT` and put the new digest here under that number."""
+
+
+def test_the_bytes_of_a_segment_change_only_with_the_layout(tmp_path, monkeypatch):
+    # Any grouping is valid, and the real one rounds floats, which machines do differently.
+    monkeypatch.setattr(building, "group", lambda words, _: (np.arange(len(words)), words[:3] * [[0], [1], [1]]))
+    rows = np.frombuffer(hashlib.shake_128(b"rows").digest(20_000 * 13), np.uint8).reshape(-1, 13)
+    with Database(tmp_path) as db:
+        db.create("c", 104).upsert(rows, range(len(rows)), [{"n": n % 7} for n in range(len(rows))])
+    [file] = tmp_path.glob("collections/c/*.segment")
+    assert {LAYOUT: hashlib.sha256(file.read_bytes()).hexdigest()[:16]} == DIGESTS
