@@ -83,3 +83,12 @@ def test_imports_stay_light(module, unwanted):
     code = f"import sys, {module}; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not set(unwanted.split()) & set(loaded)
+
+
+def test_a_local_server_is_never_reached_through_a_proxy(tmp_path, monkeypatch):
+    with running(tmp_path / "server") as http, running(tmp_path / "proxy", api_key="another") as proxy:
+        for name in ("NO_PROXY", "no_proxy"):
+            monkeypatch.delenv(name, raising=False)
+        monkeypatch.setenv("http_proxy", proxy.url)
+        with Client(http.url) as client:
+            assert client.names() == []

@@ -79,3 +79,7 @@ def test_a_restore_stops_and_makes_nothing(http, many, steps_taken, tmp_path):
 def test_an_import_stops_and_makes_nothing(http, many, steps_taken):
     assert steps_taken(Write, "insert", "POST /collections/copy/import", b"".join(many.export("npy"))) == 1
     assert "copy" not in http.service.db
+
+
+def test_an_evaluation_stops_after_its_first_setting(steps_taken):
+    assert steps_taken(Corpus, "search", "POST /collections/many/evaluate", {"label": "n", "sample": 5}) == 1

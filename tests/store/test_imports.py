@@ -2,12 +2,14 @@ import json
 import re
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
 
-from bitnear import Conflict, InvalidInput
+from bitnear import Conflict, Database, InvalidInput, Unavailable
 from bitnear.database import imports
+from serving import eventually
 
 
 @pytest.fixture(params=["here", "in a child"])
@@ -144,3 +146,29 @@ def test_a_large_import_works_from_a_script_without_a_main_guard(tmp_path, file)
     np.save(tmp_path / "rows.npy", np.full((imports.LARGE_FILE // 1024, 1024), 7, np.uint8))
     script = "import bitnear\nwith bitnear.Database('data') as db:\n    print(db.import_file('c', 'rows.npy').imported)"
     assert subprocess.check_output([sys.executable, file("script.py", script)], cwd=tmp_path).split() == [b"4096"]
+
+
+def test_an_export_reports_its_rows(db):
+    collection, steps = db.create("c", 64), []
+    collection.upsert(np.arange(10_000, dtype=np.uint64))
+    list(collection.export("npy", lambda *step: steps.append(step)))
+    assert steps == [(8192, 10_000), (10_000, 10_000)]
+
+
+@pytest.mark.parametrize("exists", [False, True])
+def test_closing_gives_up_an_import(tmp_path, exists):
+    np.save(tmp_path / "rows.npy", np.arange(50_000, dtype=np.uint64))
+    db = Database(tmp_path / "data")
+    storage = db.create("c" if exists else "other", 64)._handle.storage
+    closing = threading.Thread(target=db.close)
+
+    def close_meanwhile(done, total):
+        if closing.ident is None:
+            closing.start()
+            eventually(lambda: storage._closing.is_set() if exists else db._closed)
+
+    with pytest.raises(Unavailable, match="clos"):
+        db.import_file("c", tmp_path / "rows.npy", progress=close_meanwhile)
+    closing.join()
+    with Database(tmp_path / "data") as db:
+        assert [info.count for info in db.collections()] == [0]

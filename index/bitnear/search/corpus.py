@@ -90,7 +90,7 @@ class Corpus:
         count, length = queries.shape
         if length != self._length:
             raise ValueError(f"queries of {self.bits} bits are needed")
-        if threads is not None:
+        if threads is not None and (type(threads) is not int or threads < 1):
             threads = whole_number("threads", threads, 1)
         allowance = UNLIMITED if max_hits is None else max_hits
         small = count <= _BLOCK_QUERIES and count * self.cost < _POOL_COST

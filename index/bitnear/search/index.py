@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 from importlib.util import find_spec
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -75,14 +75,15 @@ class Index:
         """The k nearest rows of each query, or all the rows if there are fewer."""
         # On a small index each Python call is a few percent, which is why this one spells its options out.
         corpus, packed = self.corpus, pack_queries(queries, self.bits, self.bit_order)
-        if type(k) is not int:
-            k = whole_number("k", k, 1)
-        planned = _plan(corpus.bits, corpus.max_ones, k, None, None, measure, beta, weights, strategy)
-        found = corpus.answer(packed, planned.criteria, threads, None, progress)
+        try:
+            planned = _plan_nearest(corpus.bits, corpus.max_ones, k, measure, beta, weights, strategy)
+        except TypeError:  # an option, such as a list of weights, that no cache can hold
+            planned = _plan_nearest.__wrapped__(corpus.bits, corpus.max_ones, k, measure, beta, weights, strategy)
+        _, rows, distances, spared, _ = corpus.answer(packed, planned.criteria, threads, None, progress)
         count, slots = len(packed), corpus.slots
         shape = count, k if k < slots else slots
-        plan = planned.report(found.spared, count * slots)
-        return tuple.__new__(Neighbours, (found.keys.reshape(shape), found.distances.reshape(shape), plan))
+        plan = planned.report(spared, count * slots)
+        return tuple.__new__(Neighbours, (rows.reshape(shape), distances.reshape(shape), plan))
 
     def within(
         self,
@@ -93,13 +94,16 @@ class Index:
         **options: Unpack[NeighbourOptions],
     ) -> Matches:
         """The rows within an inclusive threshold of each query: all of them, or the k nearest."""
-        corpus, get = self.corpus, checked(options, NeighbourOptions).get
-        if max_distance is None and get("min_similarity") is None:
-            raise InvalidInput("give max_distance or min_similarity")
-        choices = get("k"), max_distance, get("min_similarity"), get("measure"), get("beta"), get("weights")
-        planned = _plan(corpus.bits, corpus.max_ones, *choices, get("strategy"))
-        packed = pack_queries(queries, self.bits, self.bit_order)
-        return corpus.search(packed, planned, options, whole_number("max_hits", max_hits, 0))
+        corpus, packed = self.corpus, pack_queries(queries, self.bits, self.bit_order)
+        progress = options.pop("progress", None)
+        try:
+            planned = _plan_within(corpus.bits, corpus.max_ones, max_distance, max_hits, **options)
+        except TypeError:
+            planned = _plan_within.__wrapped__(corpus.bits, corpus.max_ones, max_distance, max_hits, **options)
+        offsets, rows, distances, spared, _ = corpus.answer(
+            packed, planned.criteria, options.get("threads"), max_hits, progress
+        )
+        return tuple.__new__(Matches, (offsets, rows, distances, planned.report(spared, len(packed) * corpus.slots)))
 
     def pairs(
         self, max_distance: MaxDistance = None, *, other: "Index | None" = None, **options: Unpack[PairOptions]
@@ -129,21 +133,23 @@ class Index:
         return hit_matrix(offsets, right, distances, len(self if other is None else other))
 
 
-def _plan(*choices: Any) -> PlannedSearch:
-    try:
-        return _cached_plan(*choices)
-    except TypeError:  # a choice, such as a list of weights, that no cache can hold
-        return _cached_plan.__wrapped__(*choices)
+@lru_cache(maxsize=256, typed=True)
+def _plan_nearest(
+    bits: int, max_ones: int, k: int, name: MeasureName, beta: Beta, weights: Any, strategy: str | None
+) -> PlannedSearch:
+    measure = Measure.of({"measure": name, "beta": beta, "weights": weights})
+    return plan_search(bits, max_ones, measure, whole_number("k", k, 1), None, strategy)
 
 
 @lru_cache(maxsize=256, typed=True)
-def _cached_plan(
-    bits: int, max_ones: int, k: int | None, max_distance: MaxDistance, min_similarity: float | None, *rest: Any
-) -> PlannedSearch:
-    name, beta, weights, strategy = rest
-    measure = Measure.of({"measure": name, "beta": beta, "weights": weights})
+def _plan_within(bits: int, max_ones: int, max_distance: MaxDistance, max_hits: int, /, **more: Any) -> PlannedSearch:
+    options = checked(cast(NeighbourOptions, more), NeighbourOptions)
+    measure, k = Measure.of(options), options.get("k")
+    if (radius := measure.radius(max_distance, options.get("min_similarity"))) is None:
+        raise InvalidInput("give max_distance or min_similarity")
+    whole_number("max_hits", max_hits, 0)
     k = None if k is None else whole_number("k", k, 1)
-    return plan_search(bits, max_ones, measure, k, measure.radius(max_distance, min_similarity), strategy)
+    return plan_search(bits, max_ones, measure, k, radius, options.get("strategy"))
 
 
 def warm_up() -> None:
