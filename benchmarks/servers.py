@@ -37,10 +37,17 @@ def bitnear_service(rows: Packed, bits: int, measure: str) -> Iterator[Address]:
     with TemporaryDirectory() as folder:
         with Database(folder) as db:
             db.create("rows", bits, measure).upsert(rows, range(len(rows)))
-        command = [sys.executable, "-m", "bitnear_server", "serve", "--data", folder, "--port", "0"]
-        defaults = {name: value for name, value in os.environ.items() if not name.startswith("BITNEAR_")}
-        with _process(command, env=defaults, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
-            yield "127.0.0.1", int(server.stdout.readline().rpartition(":")[2])
+        with serving(Path(folder)) as (address, _):
+            yield address
+
+
+@contextmanager
+def serving(folder: Path) -> Iterator[tuple[Address, int]]:
+    """The address and the process id of `bitnear serve` with its defaults."""
+    command = [sys.executable, "-m", "bitnear_server", "serve", "--data", folder, "--port", "0"]
+    defaults = {name: value for name, value in os.environ.items() if not name.startswith("BITNEAR_")}
+    with _process(command, env=defaults, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
+        yield ("127.0.0.1", int(server.stdout.readline().rpartition(":")[2])), server.pid
 
 
 @contextmanager

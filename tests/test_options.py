@@ -30,8 +30,8 @@ def public(kind):
 @pytest.mark.parametrize(
     ("protocol", "local", "remote", "local_alone"),
     [
-        (AnyCollection, Collection, RemoteCollection, {"view", "try_search"}),
-        (AnyDatabase, Database, Client, {"warm_up", "check_ready", "check_import"}),
+        (AnyCollection, Collection, RemoteCollection, {"view", "json", "try_search", "search_together"}),
+        (AnyDatabase, Database, Client, {"warm_up", "check_ready", "check_import", "check_name", "at_hand"}),
     ],
 )
 def test_the_protocols_have_every_call_and_both_sides_take_the_same_arguments(protocol, local, remote, local_alone):

@@ -6,6 +6,7 @@ from typing import Unpack
 from bitnear import (
     AnyDatabase,
     BayesError,
+    Checked,
     Curves,
     Entropy,
     Imported,
@@ -91,6 +92,12 @@ class Client(AnyDatabase):
     def restore(self, name: str, path: FilePath, progress: Progress | None = None) -> RemoteCollection:
         self._connection.upload("PUT", f"{collection_path(name)}/snapshot", path, {}, progress)
         return RemoteCollection(self._connection, name)
+
+    def check(self, name: str, progress: Progress | None = None) -> Checked:
+        return build(Checked, self._connection.get(f"{collection_path(name)}/check"))
+
+    def mend(self, name: str, drop: bool = False, progress: Progress | None = None) -> Checked:
+        return build(Checked, self._connection.call("POST", f"{collection_path(name)}/mend", {"drop": drop}))
 
     def close(self) -> None:
         self._connection.close()

@@ -14,6 +14,7 @@ import orjson
 from bitnear import (
     BitnearError,
     Conflict,
+    Damaged,
     InvalidInput,
     LimitExceeded,
     MissingExtra,
@@ -27,7 +28,7 @@ from bitnear_client.encoding import to_json, to_query
 
 _ERRORS: dict[str, type[BitnearError]] = {
     kind.code: kind
-    for kind in (Conflict, InvalidInput, LimitExceeded, MissingExtra, NotFound, StorageFull, Unavailable)
+    for kind in (Conflict, Damaged, InvalidInput, LimitExceeded, MissingExtra, NotFound, StorageFull, Unavailable)
 } | {"body_too_large": LimitExceeded, "malformed_body": InvalidInput}
 _CHUNK = 1 << 20
 _CONNECT_SECONDS = 10
@@ -48,10 +49,17 @@ class Connection:
         self._headers = {"Authorization": f"Bearer {api_key.strip()}"} if api_key else {}
         timeouts = httpx.Timeout(timeout, connect=min(timeout or _CONNECT_SECONDS, _CONNECT_SECONDS))
         self._extensions = {"timeout": timeouts.as_dict()}
-        self._http = httpx.Client(
-            limits=httpx.Limits(max_connections=None, keepalive_expiry=_IDLE_SECONDS),
-            trust_env=address.host not in ("localhost", "127.0.0.1", "::1"),  # no proxy gets a local server's key
-        )
+        try:
+            self._http = httpx.Client(
+                limits=httpx.Limits(max_connections=None, keepalive_expiry=_IDLE_SECONDS),
+                trust_env=address.host not in ("localhost", "127.0.0.1", "::1"),  # no proxy gets a local server's key
+            )
+        except ImportError as error:
+            raise MissingExtra(
+                "the environment names a SOCKS proxy: pip install 'httpx[socks]', or unset it"
+            ) from error
+        except (ValueError, httpx.InvalidURL):  # its message would show the proxy's password
+            raise InvalidInput("ALL_PROXY, HTTP_PROXY, HTTPS_PROXY or NO_PROXY is not valid") from None
 
     def close(self) -> None:
         self._http.close()

@@ -104,7 +104,9 @@ def _builder(kind: Any) -> Callable[[Any], Any] | None:
     if is_dataclass(kind) or hasattr(kind, "_fields"):
         fields = [(name, _builder(hint)) for name, hint in get_type_hints(kind).items()]
         make: Any = kind
-        return lambda value: make(*[field(value[name]) if field else value[name] for name, field in fields])
+        return lambda value: make(
+            *[field(value[name]) if field else value[name] for name, field in fields if name in value]
+        )
     return None
 
 

@@ -22,20 +22,20 @@ _HOST_HEADER = re.compile(r"(?:\[(.+)\]|([^:]+))(?::\d+)?")
 class Gate:
     """Admits requests. There is always a key, unless the service is on loopback and no key of any kind was given."""
 
-    def __init__(self, settings: Configuration) -> None:
-        key = settings.api_key
+    def __init__(self, configuration: Configuration) -> None:
+        key = configuration.api_key
         self.key_file = None
-        if key is None and (settings.read_key or not _is_loopback(settings.host)):
-            self.key_file = settings.data / KEY_FILE
-            settings.data.mkdir(parents=True, exist_ok=True)
+        if key is None and (configuration.read_key or not _is_loopback(configuration.host)):
+            self.key_file = configuration.data / KEY_FILE
+            configuration.data.mkdir(parents=True, exist_ok=True)
             self.key_file.touch(mode=0o600)
             if not (key := self.key_file.read_text().strip()):
                 self.key_file.write_text(key := secrets.token_urlsafe(32))
-        if key and key == settings.read_key:
+        if key and key == configuration.read_key:
             raise InvalidInput("BITNEAR_READ_KEY must differ from the key that may write")
-        self.keys = [given for given in (key, settings.read_key) if given]
+        self.keys = [given for given in (key, configuration.read_key) if given]
         self._key = (key or "").encode()
-        self._read_key = (settings.read_key or "").encode()
+        self._read_key = (configuration.read_key or "").encode()
 
     def admit(self, scope: Scope) -> bool:
         """Refuse the request, or say whether it may write."""

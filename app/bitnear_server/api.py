@@ -6,9 +6,11 @@ from typing import Any, NoReturn
 
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
+from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
+from starlette.responses import Response
 from starlette.routing import Route
 
 from bitnear_server import problems
@@ -27,16 +29,29 @@ def create_api() -> FastAPI:
         title="bitnear",
         version="1",
         description=_DESCRIPTION,
+        servers=[{"url": "."}],  # every address is relative, so that a proxy may serve them under any prefix
+        docs_url=None,
         redoc_url=None,
         static_url="/docs/static",
-        swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},  # the validator is a remote service
         redirect_slashes=False,
         exception_handlers=dict.fromkeys((HTTPException, RequestValidationError, Exception), _explain),
     )
+    app.add_api_route("/docs", _docs, include_in_schema=False)
     for router in ROUTERS:
         app.include_router(router)
     app.openapi = _completed(app.openapi)  # type: ignore[method-assign]
     return app
+
+
+async def _docs() -> Response:
+    return get_swagger_ui_html(
+        openapi_url="openapi.json",
+        title="bitnear",
+        swagger_js_url="docs/static/swagger-ui-bundle.js",
+        swagger_css_url="docs/static/swagger-ui.css",
+        swagger_favicon_url="console/icon.svg",
+        swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},  # the validator is a remote service
+    )
 
 
 async def _explain(request: Request, error: Exception) -> NoReturn:

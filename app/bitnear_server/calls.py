@@ -1,24 +1,20 @@
 """What a route is handed: the database, and the ways to run the engine off the event loop."""
 
 import asyncio
-import errno
-from collections.abc import AsyncIterator, Callable, Generator, Iterable, Mapping
-from concurrent import futures
-from contextlib import asynccontextmanager, closing
+from collections.abc import Awaitable, Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import AsyncExitStack, suppress
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
-from starlette.types import Message, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
-from bitnear import BitnearError, Database, StorageFull, Unavailable
-from bitnear_server import bodies
+from bitnear import BitnearError, Collection, Database, LimitExceeded, Unavailable
+from bitnear_server import wire
 from bitnear_server.problems import Forbidden, Internal
-from bitnear_server.queues import Queue
-from bitnear_server.replies import reply
+from bitnear_server.queues import Kind
+from bitnear_server.replies import JSON, reply
 from bitnear_server.service import Service
 
 P = ParamSpec("P")
@@ -26,18 +22,26 @@ T = TypeVar("T")
 Pieces = Iterable[bytes] | Iterable[str]
 LastLine = Callable[[BitnearError], str]
 
-_CHUNK_BYTES = 65_536
-_STALL_SECONDS = 60  # a client that reads nothing for so long loses its stream, which holds a thread and a view
+_CHUNK_BYTES = 1 << 18
 
 
 class Call:
-    """One request's use of the engine. Work that is given `call.progress` stops when the client or the service does."""
+    """One request's use of the engine. Work that is given `call.progress` stops when the client or the service does.
+
+    What it holds, such as memory, it holds until the last byte of its reply.
+    """
 
     def __init__(self, request: Request) -> None:
         self.request = request
         self.service: Service = request.scope["service"]
         self.db: Database = self.service.db
-        self._abandoned = self._queued = False
+        self.name: str = request.path_params.get("name", "")
+        self.held: AsyncExitStack = request.scope["held"]
+        self._watching: asyncio.Task[None] | None = None
+        self._abandoned = self._took_a_thread = False
+        self.body_is_read = request.method in ("GET", "DELETE")
+        """Only then can the client be watched, since that takes its messages."""
+        request.scope["call"] = self
 
     def progress(self, done: int = 0, total: int = 0) -> None:
         if self._abandoned:
@@ -45,50 +49,78 @@ class Call:
         if self.service.out_of_time:
             raise Unavailable("the service is stopping")
 
-    async def quick(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        """Run work that is sure to take no more than a millisecond or two."""
-        return await self.service.queues.quick.run(partial(work, *args, **kwargs))
+    async def collection(self, name: str) -> Collection:
+        return self.db[name] if self.db.at_hand(name) else await self.read(self.db.__getitem__, name)
+
+    async def make_room_for_body(self, memory: int) -> None:
+        """Wait, while the body is still small or on the disk, until it may be parsed."""
+        await self._take_turn_for_body(alone=memory > self.service.queues.bodies.small)
+        await self.held.enter_async_context(self.service.queues.bodies.take(self.name, memory))
+
+    def check_fits(self, memory: int, what: str) -> None:
+        if memory > (most := self.service.queues.work.size):
+            raise LimitExceeded(
+                f"{what} would take about {memory:,} bytes, but max_work_memory is {most:,}: send fewer"
+            )
+
+    async def reserve(self, memory: int) -> None:
+        """Wait for the bytes that the work needs, or for all there are. A call does so once at most."""
+        await self.held.enter_async_context(self.service.queues.work.take(self.name, memory))
 
     async def read(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        """Run work as long as one search may be."""
-        return await self._run(self.service.queues.read, partial(work, *args, **kwargs))
+        """Run work on a few rows."""
+        return await self.run("read", partial(work, *args, **kwargs))
+
+    async def search(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Run work as long as one search may be, with its first use of a filter."""
+        return await self.run("search", partial(work, *args, **kwargs))
 
     async def batch(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Run work as long as the request has vectors."""
-        return await self._run(self.service.queues.batch, partial(work, *args, **kwargs))
+        return await self.run("batch", partial(work, *args, **kwargs))
 
     async def job(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Run work of any length."""
-        return await self._run(self.service.queues.job, partial(work, *args, **kwargs))
+        return await self.run("job", partial(work, *args, **kwargs))
+
+    async def run(self, kind: Kind, work: Callable[[], T]) -> T:
+        async with self.service.queues.turn(kind, self.name):
+            return await self._on_thread(work)
 
     async def reply(self, result: object) -> Response:
         """The result as JSON. One that took a thread to make may be long, and takes one to encode."""
-        return await asyncio.to_thread(reply, result) if self._queued else reply(result)
+        return await self.service.queues.run(partial(reply, result)) if self._took_a_thread else reply(result)
 
     def stream(
-        self, pieces: Pieces, media_type: str, filename: str | None = None, last_line: LastLine | None = None
+        self,
+        pieces: Pieces,
+        media_type: str = JSON,
+        kind: Kind = "job",
+        filename: str | None = None,
+        last_line: LastLine | None = None,
     ) -> Response:
-        """Reply with what a generator yields. It runs as a job, from first to last on one thread.
+        """Reply with what a generator yields. It takes a turn for each chunk, and none while the client reads.
 
         A failure before the first chunk has gone out is a problem document. A later one breaks the connection short
         of HTTP's closing chunk, which clients report as an error. Before that, `last_line` may give the cause in the
         stream's own format: it follows a whole piece.
         """
         headers = {"Content-Disposition": f'attachment; filename="{filename}"'} if filename else {}
-        return _Stream(self, pieces, media_type, headers, last_line)
+        return _Stream(partial(self.run, kind), pieces, media_type, headers, last_line)
 
-    async def _run(self, queue: Queue, work: Callable[[], T]) -> T:
+    async def _take_turn_for_body(self, *, alone: bool) -> None:
+        await self.held.enter_async_context(self.service.queues.turn("body", self.name))
+
+    async def _on_thread(self, work: Callable[[], T]) -> T:
         def begin() -> T:
             self.progress()  # the client may have left while this was queued
             return work()
 
-        self._queued = True
-        with queue.admit():
-            watch = asyncio.create_task(self._watch())
-            try:
-                return await asyncio.get_running_loop().run_in_executor(queue.threads, begin)
-            finally:
-                watch.cancel()
+        self._took_a_thread = True
+        if self.body_is_read and not self._watching:
+            self._watching = asyncio.create_task(self._watch())
+            self.held.callback(self._watching.cancel)
+        return await self.service.queues.run(begin)
 
     async def _watch(self) -> None:
         while (await self.request.receive())["type"] != "http.disconnect":
@@ -101,78 +133,76 @@ class WritingCall(Call):
 
     def __init__(self, request: Request) -> None:
         if not request.scope["may_write"]:
-            raise Forbidden("this key may only read")
+            cause = "service" if request.scope["service"].configuration.read_only else "key"
+            raise Forbidden(f"this {cause} may only read")
         super().__init__(request)
+        self._has_turn = False
+
+    async def take_turn(self, *, alone: bool = False) -> None:
+        """A write waits for its collection before it reserves any memory, which then only running writes hold."""
+        if not self._has_turn:
+            await self.held.enter_async_context(self.service.queues.turn("write", self.name, alone=alone))
+            self._has_turn = True
+
+    async def reserve(self, memory: int) -> None:
+        await self.take_turn(alone=memory > self.service.queues.bodies.small)
+        if memory > self.service.queues.bodies.small:
+            await super().reserve(memory)
 
     async def write(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return await self._run(self.service.queues.write, partial(work, *args, **kwargs))
+        await self.take_turn()
+        return await self._on_thread(partial(work, *args, **kwargs))
 
-    @asynccontextmanager
-    async def upload(self) -> AsyncIterator[Path]:
-        """The body as a temporary file, so that no transaction waits for the network."""
-        with TemporaryDirectory(dir=self.service.settings.scratch) as folder:
-            path = Path(folder, "upload")
-            try:
-                with self.service.queues.write.admit(), path.open("wb") as file:
-                    await bodies.receive(
-                        self.request, "max_upload_bytes", lambda chunk: asyncio.to_thread(file.write, chunk)
-                    )
-            except OSError as error:
-                if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-                    raise StorageFull("the disk has no room for the upload") from error
-                raise
-            yield path
+    async def _take_turn_for_body(self, *, alone: bool) -> None:
+        await self.take_turn(alone=alone)
 
 
 class _Stream(Response):
     def __init__(
-        self, call: Call, pieces: Pieces, media_type: str, headers: Mapping[str, str], last_line: LastLine | None
+        self,
+        run: Callable[[Callable[[], Any]], Awaitable[Any]],
+        pieces: Pieces,
+        media_type: str,
+        headers: Mapping[str, str],
+        last_line: LastLine | None,
     ) -> None:
         self.media_type, self.background = media_type, None
         self.init_headers(headers)  # with no body yet, this states no length
-        self._call, self._pieces, self._last_line = call, pieces, last_line
-        self._begun = False
+        self._run, self._pieces, self._last_line = run, cast(Iterator[bytes | str], iter(pieces)), last_line
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        loop = asyncio.get_running_loop()
+        async def put(chunk: bytes, more: bool) -> None:
+            try:
+                async with asyncio.timeout(wire.STALL_SECONDS):
+                    await send({"type": "http.response.body", "body": chunk, "more_body": more})
+            except TimeoutError:
+                raise ClientDisconnect from None
 
-        def put(message: Message) -> None:
-            sending = asyncio.run_coroutine_threadsafe(asyncio.wait_for(send(message), _STALL_SECONDS), loop)
-            while not futures.wait([sending], timeout=1).done:
-                self._call.progress()
-            if isinstance(sending.exception(), TimeoutError):
-                raise ClientDisconnect
-            sending.result()
-
-        def pump() -> None:
-            with closing(_gathered(self._pieces)) as chunks:
-                for chunk in chunks:
-                    self._call.progress()
-                    if not self._begun:
-                        self._begun = True
-                        put({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
-                    put({"type": "http.response.body", "body": chunk, "more_body": True})
-
+        begun = False
         try:
-            await self._call.job(pump)
+            chunk, more = await self._run(self._next_chunk)
+            length = [] if more else [(b"content-length", b"%d" % len(chunk))]
+            await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers + length})
+            begun = True
+            while more:
+                await put(chunk, more)
+                chunk, more = await self._run(self._next_chunk)
+            await put(chunk, more)
         except Exception as error:
-            if self._begun and self._last_line and not isinstance(error, ClientDisconnect):
-                line = self._last_line(error if isinstance(error, BitnearError) else Internal()).encode()
-                await send({"type": "http.response.body", "body": line, "more_body": True})
+            if begun and self._last_line and not isinstance(error, ClientDisconnect):
+                await put(self._last_line(error if isinstance(error, BitnearError) else Internal()).encode(), True)
             raise
-        await send({"type": "http.response.body"})
+        finally:
+            if isinstance(self._pieces, Generator):
+                with suppress(ValueError, RuntimeError):  # at a shutdown it may still run, or find no thread
+                    await scope["service"].queues.run(self._pieces.close)
 
-
-def _gathered(pieces: Pieces) -> Generator[bytes, None, None]:
-    """The pieces in chunks worth sending; at least one. Closing this closes them."""
-    chunk = bytearray()
-    try:
-        for piece in pieces:
-            chunk += piece.encode() if isinstance(piece, str) else piece
-            if len(chunk) >= _CHUNK_BYTES:
-                yield bytes(chunk)
-                chunk.clear()
-        yield bytes(chunk)
-    finally:
-        if isinstance(pieces, Generator):
-            pieces.close()
+    def _next_chunk(self) -> tuple[bytes, bool]:
+        """Enough pieces to be worth sending, and whether more may follow."""
+        chunk: list[bytes] = []
+        size = 0
+        for piece in self._pieces:
+            chunk.append(piece.encode() if isinstance(piece, str) else piece)
+            if (size := size + len(piece)) >= _CHUNK_BYTES:
+                return b"".join(chunk), True
+        return b"".join(chunk), False

@@ -30,17 +30,24 @@ class Configuration(_FromEnvironment):
     host: str = "127.0.0.1"
     port: Annotated[int, Field(ge=0, le=65_535)] = 8000
     demo: bool = False
+    read_only: bool = False
     access_log: bool = False
     ray_address: str | None = None
     api_key: Key = None
     read_key: Key = None
 
     max_body_bytes: PositiveInt = 256 * 2**20
-    """A JSON or NumPy body, which is held in memory."""
+    """A JSON or NumPy body."""
+    max_body_memory: PositiveInt = 352 * 2**20
+    """What all large bodies together may take once they are parsed."""
+    max_work_memory: PositiveInt = 256 * 2**20
+    """What all large searches, jobs, exports and imports together may take."""
     max_upload_bytes: PositiveInt = 64 * 2**30
     """A file to import or restore, as sent and again after gunzip."""
     max_queue: PositiveInt = 1024
-    """Requests that run or wait in one queue of workers."""
+    """Requests of one kind that run or wait for one collection."""
+    keep_alive_seconds: PositiveInt = 650
+    """Longer than common proxies keep an idle connection, so that they close first."""
     shutdown_seconds: NonNegativeInt = 25
     """How long requests in flight may take once the service is told to stop."""
     limits: Limits = Field(default_factory=_limits)
@@ -53,8 +60,3 @@ class Configuration(_FromEnvironment):
         except ValidationError as error:
             first = error.errors()[0]
             raise InvalidInput(f"BITNEAR_{str(first['loc'][0]).upper()}: {first['msg']}") from None
-
-    @property
-    def scratch(self) -> Path:
-        """The folder for files on their way in or out. It lies with the data, since /tmp is often held in memory."""
-        return self.data / ".scratch"

@@ -1,6 +1,7 @@
 """What every request meets first: it admits each request, turns its failure into a problem document, and counts it."""
 
 import re
+from contextlib import AsyncExitStack
 from time import perf_counter
 
 from starlette.requests import ClientDisconnect, Request
@@ -30,7 +31,8 @@ class Front:
             await send(message)
 
         try:
-            await self._answer(scope, receive, noting)
+            async with AsyncExitStack() as scope["held"]:
+                await self._answer(scope, receive, noting)
         except Exception as error:
             response = problem(error)
             if response.status_code == 500 or (status and not isinstance(error, ClientDisconnect)):
@@ -43,15 +45,14 @@ class Front:
     async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
         service, path = self._service, scope["path"]
         scope["service"] = service
-        scope["may_write"] = service.gate.admit(scope)
+        scope["may_write"] = service.gate.admit(scope) and not service.configuration.read_only
         if not service.ready.is_set() and not PUBLIC.fullmatch(path):
             await service.wait_until_ready()
         if scope["method"] == "POST" and not scope["query_string"] and (match := _SEARCH_PATH.fullmatch(path)):
-            # FastAPI's routing and dependency solving take as long as a search, so this route is called directly.
-            scope["endpoint"], request = search, Request(scope, receive)
-            body = await bodies.read(request, Search)
-            call = Call(request)
-            response = await call.reply(await search(call, match[1], body))
+            # FastAPI's routing and dependencies add two thirds to a small search, so this route is called directly.
+            scope["endpoint"], scope["path_params"] = search, {"name": match[1]}
+            call = Call(Request(scope, receive))
+            response = await search(call, match[1], await bodies.read(call.request, Search))
             await response(scope, receive, send)
         else:
             await self._app(scope, receive, send)
@@ -59,6 +60,6 @@ class Front:
     def _count(self, scope: Scope, status: int, seconds: float) -> None:
         route = getattr(scope.get("endpoint"), "__name__", "none")
         self._service.metrics.count_request(route, status, seconds)
-        if self._service.settings.access_log:
+        if self._service.configuration.access_log:
             fields = {"method": scope["method"], "path": scope["path"], "status": status, "seconds": round(seconds, 6)}
             log.info("request", extra={"fields": fields | {"client": scope["client"][0]}})

@@ -1,13 +1,14 @@
 """What Prometheus is told. No label takes its value from a request's own text, so each has a bounded set."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from bitnear import Database, Plan
+from bitnear import Database, NotFound, Plan
 from bitnear_server.queues import Queues
 
 MOST_COLLECTIONS = 100  # with a label of their own; the smaller ones are summed
@@ -49,8 +50,8 @@ class _Levels(Collector):
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         queued = GaugeMetricFamily("bitnear_queued_requests", "Requests that run or wait.", labels=["lane"])
-        for queue in self._queues:
-            queued.add_metric([queue.name], queue.taken)
+        for kind, taken in self._queues.taken.items():
+            queued.add_metric([kind], taken)
         yield queued
 
         collections = sorted(self._db.collections(), key=lambda info: -info.count)
@@ -61,5 +62,10 @@ class _Levels(Collector):
             rows.add_metric([_OTHERS], sum(info.count for info in others))
         yield rows
 
-        backlog = sum(self._db[info.name].health().merge_backlog for info in collections)
+        sound = [info.name for info in collections if info.state == "ok"]
+        yield GaugeMetricFamily("bitnear_damaged_collections", "Damaged or unreadable.", len(collections) - len(sound))
+        backlog = 0
+        for name in sound:
+            with suppress(NotFound):  # dropped just now
+                backlog += self._db[name].health().merge_backlog
         yield GaugeMetricFamily("bitnear_merge_backlog", "Segments that wait for a merge.", backlog)

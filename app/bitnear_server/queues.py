@@ -1,93 +1,144 @@
-"""Threads for the engine's work, in queues, so that long work never holds up short work."""
+"""Who waits for whom. Only the event loop touches what is here.
+
+Each collection has its own queue for each kind of work, and threads are plenty, so nothing waits for a turn behind
+another collection. Only memory is shared: large work waits for it, and small work draws on a reserve of its own.
+A request takes what it needs in one order, which rules out a deadlock: a turn for its body, memory for its body,
+memory for its work, a turn for its work.
+"""
 
 import asyncio
-from collections.abc import Callable, Iterator
+import ctypes
+import sys
+import threading
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from typing import Any, TypeVar
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from typing import Literal, TypeVar
 
 from bitnear import Unavailable, cpu_count
+from bitnear_server.configuration import Configuration
+
+Kind = Literal["body", "read", "search", "batch", "job", "write"]
+
+TURNS: dict[Kind, int] = {"body": 2, "read": 4, "search": max(4, cpu_count()), "batch": 2, "job": 4, "write": 32}
+"""How many of each kind run at once in one collection. Writes that wait together share a commit."""
+
+_THREADS = 512  # each is made only when needed
+_TRIM_BYTES = 16 << 20
+_C_LIBRARY = ctypes.CDLL(None) if sys.platform == "linux" else None
 
 T = TypeVar("T")
-Task = Callable[[], Any]
 
 
-class Queue:
-    """Some threads, and room for a bounded number of the requests that use or await them."""
+class Budget:
+    """A semaphore of amounts. Whoever fits goes ahead, unless it is `strict` about their order."""
 
-    def __init__(self, name: str, threads: int, room: int) -> None:
-        self.name = name
-        self.threads = ThreadPoolExecutor(threads, f"bitnear-{name}")
-        self.taken = 0  # only the event loop changes this
-        self._room = room
+    def __init__(self, size: int, *, strict: bool = False) -> None:
+        self.size = self._free = size
+        self.users = 0
+        self._strict = strict
+        self._waiting: dict[asyncio.Future[None], int] = {}
 
-    @contextmanager
-    def admit(self) -> Iterator[None]:
-        if self.taken >= self._room:
-            raise Unavailable(f"the {self.name} queue is full (max_queue is {self._room:,}): try again shortly")
-        self.taken += 1
+    @asynccontextmanager
+    async def take(self, amount: int) -> AsyncIterator[None]:
+        granted = asyncio.get_running_loop().create_future()
+        self._waiting[granted] = amount
+        self.users += 1
         try:
+            self._grant()
+            await granted
             yield
         finally:
-            self.taken -= 1
+            self.users -= 1
+            if self._waiting.pop(granted, None) is None:
+                self._free += amount
+            self._grant()
+
+    def _grant(self) -> None:
+        granted = []
+        for future, amount in self._waiting.items():
+            if amount <= self._free and not future.done():
+                self._free -= amount
+                granted.append(future)
+            elif self._strict:
+                break
+        for future in granted:
+            del self._waiting[future]
+            future.set_result(None)
 
 
-class QuickQueue(Queue):
-    """For work so short that handing it to a thread costs a good part of it.
+class Shares:
+    """A budget of the same size for each collection, with room for so many requests."""
 
-    A task that comes alone runs on the event loop. Tasks that come in one turn of the loop are dealt out among the
-    threads, and handed back a share at a time, so that they use every core and pay for few switches.
-    """
+    def __init__(self, name: str, size: int, room: int, *, strict: bool = False) -> None:
+        self.size, self._name, self._room, self._strict = size, name, room, strict
+        self._budgets: dict[str, Budget] = {}
 
-    def __init__(self, name: str, threads: int, room: int) -> None:
-        super().__init__(name, threads, room)
-        self._width = threads
-        self._turn: tuple[list[Task], list[asyncio.Future[list[Any]]]] = [], []
+    @property
+    def users(self) -> int:
+        return sum(budget.users for budget in list(self._budgets.values()))
 
-    async def run(self, task: Callable[[], T]) -> T:
-        tasks, shares = self._turn
-        depth, share = divmod(len(tasks), self._width)
-        with self.admit():
-            tasks.append(task)
-            await asyncio.sleep(0)
-            if tasks is self._turn[0]:  # the first to wake closes the turn
-                self._turn = [], []
-            if len(tasks) == 1:
-                return task()
-            if not shares:
-                loop, dealt = asyncio.get_running_loop(), range(min(self._width, len(tasks)))
-                shares += (loop.run_in_executor(self.threads, _outcomes, tasks[i :: self._width]) for i in dealt)
-            outcome: T | Exception = (await shares[share])[depth]
-        if isinstance(outcome, Exception):
-            raise outcome
-        return outcome
-
-
-def _outcomes(tasks: list[Task]) -> list[Any]:
-    """What each task returns or raises."""
-    outcomes = []
-    for task in tasks:
+    @asynccontextmanager
+    async def take(self, collection: str, amount: int) -> AsyncIterator[None]:
+        budget = self._budgets.setdefault(collection, Budget(self.size, strict=self._strict))
+        self.check_room(budget.users)
         try:
-            outcomes.append(task())
-        except Exception as error:
-            outcomes.append(error)
-    return outcomes
+            async with budget.take(amount):
+                yield
+        finally:
+            if not budget.users:
+                del self._budgets[collection]
+
+    def check_room(self, users: int) -> None:
+        if users >= self._room:
+            raise Unavailable(f"the {self._name} queue is full (max_queue is {self._room:,}): try again shortly")
+
+
+class Memory:
+    """Bytes to reserve. Amounts up to `small` come from a reserve, of which no collection gets more than a part."""
+
+    def __init__(self, size: int, small: int, room: int) -> None:
+        self.size, self.small = size, small
+        self._large = Shares("memory", size, room), Budget(size)
+        self._reserve = Shares("memory", 4 * small, room), Budget(16 * small)
+
+    @asynccontextmanager
+    async def take(self, collection: str, amount: int) -> AsyncIterator[None]:
+        amount = min(amount, self.size)
+        own, common = self._reserve if amount <= self.small else self._large
+        try:
+            async with own.take(collection, amount), common.take(amount):
+                yield
+        finally:
+            if amount > _TRIM_BYTES:
+                _give_back_freed_memory()
 
 
 class Queues:
-    """The threads of the last three mostly wait: for a disk, a client or the engine's own pool."""
+    def __init__(self, configuration: Configuration) -> None:
+        room = configuration.max_queue
+        self.threads = ThreadPoolExecutor(_THREADS, "bitnear-request")
+        self.bodies = Memory(configuration.max_body_memory, 2 << 20, room)
+        self.work = Memory(configuration.max_work_memory, 4 << 20, room)
+        self.turns = {kind: Shares(kind, count, room, strict=True) for kind, count in TURNS.items()}
 
-    def __init__(self, room: int) -> None:
-        self.quick = QuickQueue("quick", cpu_count(), room)
-        self.read = Queue("read", max(4, cpu_count()), room)
-        self.batch = Queue("batch", 4, room)
-        self.write = Queue("write", 8, room)
-        self.job = Queue("job", 4, room)
+    @property
+    def taken(self) -> dict[Kind, int]:
+        """The requests that run or wait for their turn."""
+        return {kind: shares.users for kind, shares in self.turns.items()}
 
-    def __iter__(self) -> Iterator[Queue]:
-        return iter((self.quick, self.read, self.batch, self.write, self.job))
+    def turn(self, kind: Kind, collection: str, *, alone: bool = False) -> AbstractAsyncContextManager[None]:
+        return self.turns[kind].take(collection, TURNS[kind] if alone else 1)
+
+    def run(self, work: Callable[[], T]) -> "asyncio.Future[T]":
+        return asyncio.get_running_loop().run_in_executor(self.threads, work)
 
     def close(self) -> None:
         """Wait for the work that has begun."""
-        for queue in self:
-            queue.threads.shutdown(cancel_futures=True)
+        self.threads.shutdown(cancel_futures=True)
+
+
+def _give_back_freed_memory() -> None:
+    """glibc keeps what each thread has freed for that thread alone, so large work on many would add up."""
+    if trim := getattr(_C_LIBRARY, "malloc_trim", None):
+        threading.Thread(target=trim, args=[0], daemon=True).start()

@@ -10,13 +10,15 @@ from starlette.responses import Response
 
 from bitnear import Hit
 
+JSON = "application/json"
+
 _REFERENCE = "#/components/schemas/{model}"
 _DOCUMENTED: dict[type, None] = {}
 
 
 def reply(result: object) -> Response:
     """The result as JSON, unchecked: the engine's types are its schema."""
-    return Response(orjson.dumps(result, _plain, orjson.OPT_SERIALIZE_NUMPY), media_type="application/json")
+    return Response(orjson.dumps(result, _plain, orjson.OPT_SERIALIZE_NUMPY), media_type=JSON)
 
 
 def _plain(value: Any) -> object:
@@ -28,7 +30,12 @@ def _plain(value: Any) -> object:
 def documented(kind: type) -> dict[str, Any]:
     """The content of a body or a reply of this type, for the OpenAPI document."""
     _DOCUMENTED[kind] = None
-    return {"application/json": {"schema": {"$ref": _REFERENCE.format(model=kind.__name__)}}}
+    return {JSON: {"schema": {"$ref": _REFERENCE.format(model=kind.__name__)}}}
+
+
+def answering(kind: type) -> dict[str, Any]:
+    """The options of a route that writes this type's JSON itself."""
+    return {"responses": {200: {"content": documented(kind)}}}
 
 
 def documented_schemas() -> dict[str, Any]:

@@ -3,9 +3,9 @@
     router = Router(tags=["search"])
 
     @router.post("/collections/{name}/things")
-    async def things(call: Reading, name: Name, body: Things) -> SomeResult:
+    async def things(call: Reading, collection: Named, body: Things) -> SomeResult:
         '''What the docs say of the route.'''
-        return await call.job(call.db[name].things, **body.given(), progress=call.progress)
+        return await call.job(collection.things, **body.given(), progress=call.progress)
 
 A route returns a result of the engine, which its annotation documents, or a `Response`, or nothing. Its `body` is JSON
 whatever type that claims (curl's is a form); one that has the field `vectors` may also be sent as a NumPy array.
@@ -23,10 +23,11 @@ from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.requests import Request
 from starlette.responses import Response
 
-from bitnear import InvalidInput, NotFound
+from bitnear import Collection, InvalidInput, NotFound
 from bitnear_server import bodies
 from bitnear_server.calls import Call, WritingCall
-from bitnear_server.replies import documented, reply
+from bitnear_server.replies import answering, documented, reply
+from bitnear_server.schemas import Name
 
 _NPY_OPTIONS = {
     "name": "options",
@@ -52,6 +53,13 @@ async def _writing(request: Request) -> WritingCall:
     return WritingCall(request)
 
 
+async def _stored(request: Request, name: Name) -> Collection:
+    call: Call = request.scope["call"]
+    return await call.collection(name)
+
+
+Named = Annotated[Collection, Depends(_stored)]
+"""The collection that the path names. It must follow the route's `call`."""
 Reading = Annotated[Call, Depends(_reading)]
 Writing = Annotated[WritingCall, Depends(_writing)]
 
@@ -83,7 +91,7 @@ class Router(APIRouter):
         if result is type(None):
             options["status_code"] = 204
         elif result is not Response:
-            options["responses"] = {200: {"content": documented(result)}}
+            options |= answering(result)
         if model:
             options["openapi_extra"] = _body_docs(model)
         options["operation_id"] = endpoint.__name__
@@ -103,7 +111,7 @@ def _query_parameters(path: str, hints: dict[str, Any]) -> dict[str, bool]:
     for name, hint in hints.items():
         if fields := getattr(hint, "model_fields", None):
             kinds |= {name: field.annotation for name, field in fields.items()}
-        elif name not in ("call", "request") and f"{{{name}" not in path:
+        elif name not in ("call", "collection", "request") and f"{{{name}" not in path:
             kinds[name] = hint
     return {name: any(get_origin(each) is list for each in get_args(kind)) for name, kind in kinds.items()}
 

@@ -12,6 +12,7 @@ from bitnear_server.configuration import Configuration
 from bitnear_server.front import Front
 from bitnear_server.logs import log
 from bitnear_server.service import Service
+from bitnear_server.wire import Http
 
 _LAST_SECONDS = 5  # for work that has been cancelled to tell its clients
 
@@ -19,22 +20,23 @@ _LAST_SECONDS = 5  # for work that has been cancelled to tell its clients
 class Server(uvicorn.Server):
     """Listens from when it is made. `run` serves until SIGTERM or SIGINT, or until `should_exit` is set."""
 
-    def __init__(self, settings: Configuration, on_ready: Callable[["Server"], object]) -> None:
-        self.service = Service(settings)
+    def __init__(self, configuration: Configuration, on_ready: Callable[["Server"], object]) -> None:
+        self.service = Service(configuration)
         config = uvicorn.Config(
             Front(create_api(), self.service),
+            http=Http,
             ws="none",
             lifespan="off",
             log_config=None,
             access_log=False,
             proxy_headers=False,
             server_header=False,
-            timeout_keep_alive=75,  # longer than clients and proxies keep idle connections, so that they close first
-            timeout_graceful_shutdown=settings.shutdown_seconds + _LAST_SECONDS,
+            timeout_keep_alive=configuration.keep_alive_seconds,
+            timeout_graceful_shutdown=configuration.shutdown_seconds + _LAST_SECONDS,
         )
         super().__init__(config)
         self._on_ready = on_ready
-        self._socket = _listen(settings.host, settings.port)
+        self._socket = _listen(configuration.host, configuration.port)
         host, port = self._socket.getsockname()[:2]
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
@@ -51,11 +53,11 @@ class Server(uvicorn.Server):
                 log.info("stopped")
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        asyncio.get_running_loop().call_later(self.service.settings.shutdown_seconds, self.service.cancel_work)
+        asyncio.get_running_loop().call_later(self.service.configuration.shutdown_seconds, self.service.cancel_work)
         await super().shutdown(sockets)
 
     async def _start(self) -> None:
-        log.info("starting", extra={"fields": {"url": self.url, "data": str(self.service.settings.data)}})
+        log.info("starting", extra={"fields": {"url": self.url, "data": str(self.service.configuration.data)}})
         try:
             await asyncio.to_thread(self.service.prepare)
         except Exception:

@@ -3,6 +3,8 @@
 import asyncio
 import shutil
 from contextlib import suppress
+from pathlib import Path
+from tempfile import mkdtemp
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from bitnear import Database, Unavailable
 from bitnear_server.access import Gate
 from bitnear_server.configuration import Configuration
 from bitnear_server.demo import load_demo, require_demo
+from bitnear_server.gathering import Gatherer
 from bitnear_server.metrics import Metrics
 from bitnear_server.queues import Queues
 
@@ -21,30 +24,36 @@ class Service:
     """Made at once, so that probes are answered, and ready once `prepare` has run."""
 
     db: Database
+    scratch: Path
+    """The folder for files on their way in or out."""
 
-    def __init__(self, settings: Configuration) -> None:
-        if settings.demo:
+    def __init__(self, configuration: Configuration) -> None:
+        if configuration.demo:
             require_demo()
-        self.settings = settings
-        self.gate = Gate(settings)
-        self.queues = Queues(settings.max_queue)
+        self.configuration = configuration
+        self.gate = Gate(configuration)
+        self.queues = Queues(configuration)
+        self.gatherer = Gatherer(self.queues)
         self.metrics = Metrics()
         self.ready = asyncio.Event()
         self.out_of_time = False
 
     def prepare(self) -> None:
         """Take the data folder, open its collections, and compile the kernels, or load them from their cache."""
-        self.settings.scratch.mkdir(parents=True, exist_ok=True)
-        self.db = Database(self.settings.data, limits=self.settings.limits, ray_address=self.settings.ray_address)
-        shutil.rmtree(self.settings.scratch)  # what a crash left; only now is it ours to remove
-        self.settings.scratch.mkdir()
+        own = self.configuration
+        self.db = Database(own.data, limits=own.limits, ray_address=own.ray_address, read_only=own.read_only)
+        # With the data if it may be, since /tmp is often held in memory.
+        self.scratch = Path(mkdtemp(prefix="bitnear-")) if own.read_only else own.data / ".scratch"
+        if not own.read_only:
+            shutil.rmtree(self.scratch, ignore_errors=True)  # what a crash left; only now is it ours to remove
+            self.scratch.mkdir()
         self.db.warm_up()
         _warm_up_analyses()
-        if self.settings.demo:
+        if self.configuration.demo:
             load_demo(self.db)
 
     async def wait_until_ready(self) -> None:
-        with self.queues.read.admit(), suppress(TimeoutError):
+        with suppress(TimeoutError):
             await asyncio.wait_for(self.ready.wait(), _PATIENCE)
         self.check_ready()
 
@@ -60,6 +69,8 @@ class Service:
         self.cancel_work()
         self.queues.close()
         if hasattr(self, "db"):
+            if self.configuration.read_only:
+                shutil.rmtree(self.scratch, ignore_errors=True)
             self.db.close()
 
 

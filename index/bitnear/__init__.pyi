@@ -1,7 +1,9 @@
 from .database.collection import Collection as Collection
 from .database.database import Database as Database
+from .database.json_calls import JsonCalls as JsonCalls
 from .errors import BitnearError as BitnearError
 from .errors import Conflict as Conflict
+from .errors import Damaged as Damaged
 from .errors import InvalidInput as InvalidInput
 from .errors import LimitExceeded as LimitExceeded
 from .errors import MissingExtra as MissingExtra
@@ -20,6 +22,7 @@ from .measures.properties import properties as properties
 from .protocols import AnyCollection as AnyCollection
 from .protocols import AnyDatabase as AnyDatabase
 from .results import BatchResult as BatchResult
+from .results import Checked as Checked
 from .results import Health as Health
 from .results import Hit as Hit
 from .results import Imported as Imported

@@ -44,6 +44,12 @@ class Unavailable(BitnearError):
     code = "unavailable"
 
 
+class Damaged(Unavailable):
+    """What is stored fails its checksums, so it is not served. `check` tells more, and mends what it can."""
+
+    code = "damaged"
+
+
 class MissingExtra(BitnearError, ImportError):
     """The feature needs an optional package."""
 

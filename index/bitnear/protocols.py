@@ -28,6 +28,7 @@ from bitnear.options import (
 )
 from bitnear.results import (
     BatchResult,
+    Checked,
     Health,
     Imported,
     Info,
@@ -184,7 +185,7 @@ class AnyDatabase(Protocol):
     def names(self) -> list[str]: ...
 
     def collections(self) -> list[Info]:
-        """Describe them all. One that cannot be opened is logged and left out."""
+        """Describe them all, the damaged ones too."""
 
     def create(
         self, name: str, bits: int, measure: MeasureName = None, beta: Beta = None, bit_order: PackedOrder = None
@@ -201,5 +202,14 @@ class AnyDatabase(Protocol):
 
     def restore(self, name: str, path: FilePath, progress: Progress | None = None) -> AnyCollection:
         """Make or replace a collection from a snapshot. Searches of the old one go on until the new one is whole."""
+
+    def check(self, name: str, progress: Progress | None = None) -> Checked:
+        """Read all that a collection stores, and name the damaged rows. This changes nothing."""
+
+    def mend(self, name: str, drop: bool = False, progress: Progress | None = None) -> Checked:
+        """Build a damaged collection anew from all sound copies of its rows.
+
+        If some rows have none, this changes nothing, unless `drop` allows leaving them out.
+        """
 
     def close(self) -> None: ...

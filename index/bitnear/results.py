@@ -3,7 +3,7 @@
 Hits are ordered by distance, then by write order.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -62,6 +62,8 @@ class Info(NamedTuple):
     bit_order: BitOrder
     fingerprint: str | None
     count: int  # type: ignore[assignment]
+    state: Literal["ok", "damaged", "unreadable"] = "ok"
+    """A damaged collection takes no writes. Of one that cannot be opened, only the name and the state are known."""
 
 
 class Record(NamedTuple):
@@ -109,6 +111,18 @@ class Imported(NamedTuple):
     imported: int
     skipped: list[str]
     notes: list[str]
+
+
+class Checked(NamedTuple):
+    """What a check found. Rows go by their ids, as far as those can still be read."""
+
+    sound: bool
+    """Whether the collection is whole now."""
+    problems: list[str]
+    mendable: list[str]
+    """The damaged rows of which a segment has a sound copy."""
+    lost: list[str]
+    """The damaged rows without one."""
 
 
 class Health(NamedTuple):

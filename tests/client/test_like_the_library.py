@@ -46,7 +46,7 @@ def test_a_collections_life(db, name):
     collection = db.create(name, bits=10, measure="Tanimoto", bit_order="little")
     assert collection
     assert (collection.name, len(collection), name in db, name in list(db)) == (name, 0, True, True)
-    assert collection.configure(beta=0.5) == Info(name, 10, "jaccard", 0.5, "little", None, 0)
+    assert collection.configure(beta=0.5) == Info(name, 10, "jaccard", 0.5, "little", None, 0, "ok")
     assert db[name].info() in db.collections()
     with pytest.raises(Conflict):
         db.create(name, bits=11)

@@ -99,6 +99,6 @@ def test_searches_go_on_beside_a_job_which_ends_when_its_reader_leaves(http):
         assert (
             len(ok(http.post("/collections/same/search/batch", json={"vectors": ["ff" * 8] * 300}))["results"]) == 300
         )
-        assert http.service.queues.job.taken == 1
+        assert http.service.queues.taken["job"] == 1
         del pairs
-        eventually(lambda: http.service.queues.job.taken == 0)
+        eventually(lambda: http.service.queues.taken["job"] == 0)

@@ -13,6 +13,7 @@ from serving import client, ok, refusal, running
 OPEN = {"/", "/healthz", "/readyz"}
 WRITES = {
     "compact_collection",
+    "mend_collection",
     "create_collection",
     "configure_collection",
     "drop_collection",

@@ -45,7 +45,7 @@ def steps_taken(http, many, monkeypatch):
         monkeypatch.setattr(Call, "_watch", watching)
         with hanging_up(http, request_line, body if isinstance(body, bytes) else json.dumps(body).encode()):
             assert begun.wait(PATIENCE)
-        eventually(lambda: not any(queue.taken for queue in http.service.queues))
+        eventually(lambda: not any(http.service.queues.taken.values()))
         return len(calls)
 
     return steps_taken
@@ -56,9 +56,9 @@ def test_a_search_stops_reading_metadata_for_its_filter(steps_taken):
     assert steps_taken(records, "parse_records", "POST /collections/many/search", body) == 2  # of 59
 
 
-def test_a_search_stops_fetching_its_hits(steps_taken):
+def test_a_search_stops_writing_its_hits(steps_taken):
     body = {"vector": QUERY, "k": len(ROWS)}
-    assert steps_taken(view, "parse_records", "POST /collections/many/search", body) == 1  # of 4
+    assert steps_taken(view, "weave", "POST /collections/many/search", body) == 1  # of 4
 
 
 @pytest.mark.parametrize(

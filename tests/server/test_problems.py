@@ -117,7 +117,7 @@ def test_unknown_paths_and_methods(http, eight):
 
 @pytest.mark.parametrize("name", ["%2E%2E", "..%2Fout", "..%5Cout", "a%00", "a%0A", ".scratch", "x" * 300])
 def test_a_name_cannot_leave_the_data_folder(http, name):
-    folder = http.service.settings.data
+    folder = http.service.configuration.data
     before = set(folder.parent.iterdir()), set(folder.iterdir())
     assert http.put(f"/collections/{name}", json={"bits": 8}).status_code in (404, 422)
     assert http.post(f"/collections/{name}/import?format=fps", content="ff\ta\n").status_code in (404, 422)
@@ -134,7 +134,7 @@ def test_a_message_does_not_echo_a_huge_input(http, eight):
     assert len(refusal(http.post(f"{eight}/search", json={"vector": "ff", "measure": "x" * 10**6}), 422)) < 2100
 
 
-@pytest.mark.parametrize(("method", "route"), [("try_search", "search"), ("search_batch", "search/batch")])
+@pytest.mark.parametrize(("method", "route"), [("try_search", "search"), ("json", "search/batch")])
 def test_our_own_fault_is_logged_and_not_shown(http, eight, monkeypatch, caplog, method, route):
     def broken(*_, **__):
         raise RuntimeError("a secret path")
@@ -166,7 +166,7 @@ def test_limits(tmp_path):
         swollen = gzip.compress("".join(f"ff\t{row}\n" for row in range(200)).encode())
         assert "1,000" in refusal(http.post("/collections/c/import?format=fps", content=swollen), 422, "limit_exceeded")
         assert ok(http.get("/collections/c"))["count"] == 9
-        assert not list(http.service.settings.scratch.iterdir())
+        assert not list(http.service.scratch.iterdir())
 
 
 @pytest.mark.parametrize("padding", [0, 2**20])

@@ -76,7 +76,7 @@ def test_a_killed_server_has_every_acknowledged_write_and_no_half_batch(tmp_path
         writing.result()
     with running(tmp_path) as http:
         stored = [row["id"] for row in ok(http.get("/collections/c/vectors?limit=100000"))["items"]]
-        assert not list(http.service.settings.scratch.iterdir())
+        assert not list(http.service.scratch.iterdir())
     assert stored[: len(acknowledged)] == acknowledged
     assert len(stored) - len(acknowledged) in (0, 50)
 
@@ -100,7 +100,7 @@ def listens(address):
 
 def test_a_taken_folder_or_port_is_refused_in_one_line(http, tmp_path):
     for options, cause in [
-        (["--data", str(http.service.settings.data), "--port", "0"], "process"),
+        (["--data", str(http.service.configuration.data), "--port", "0"], "process"),
         (["--data", str(tmp_path), "--port", str(http.base_url.port)], f"port {http.base_url.port}"),
     ]:
         command = [sys.executable, "-m", "bitnear_server", "serve", *options]

@@ -1,33 +1,30 @@
 """Queues, cancellation and streams, with stand-ins for slow work."""
 
-import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial, partialmethod
+from functools import partialmethod
 
 import httpx
+import numpy as np
 import pytest
 
-from bitnear import Collection, NotFound, Unavailable
+from bitnear import Collection, Unavailable
 from bitnear_server.calls import Call
-from bitnear_server.queues import QuickQueue
 from serving import PATIENCE, eventually, hanging_up, ok, refusal, running
 
 
-def test_work_that_outlasts_the_shutdown_is_cancelled_and_says_so(tmp_path, monkeypatch):
-    monkeypatch.setattr(Collection, "search_batch", lambda *_, progress, **__: eventually(progress))
+def test_work_that_outlasts_the_shutdown_is_cancelled_and_says_so(tmp_path):
     with ThreadPoolExecutor(1) as thread, running(tmp_path, shutdown_seconds=0) as http:
-        ok(http.put("/collections/c", json={"bits": 8}))
-        asked = thread.submit(
-            httpx.post, f"{http.url}/collections/c/search/batch", json={"vectors": []}, trust_env=False
-        )
-        eventually(lambda: http.service.queues.batch.taken)
+        http.service.db.create("c", 64).upsert(np.arange(100_000, dtype=np.uint64))
+        job = {"n": 100_000}
+        asked = thread.submit(httpx.post, f"{http.url}/collections/c/diverse", json=job, trust_env=False, timeout=None)
+        eventually(lambda: http.service.queues.taken["job"])
     assert "stopping" in refusal(asked.result(), 503)
 
 
 def test_half_an_upload_writes_nothing(http, eight):
-    scratch = http.service.settings.scratch
-    with hanging_up(http, f"POST {eight}/import?format=fps", b"01\tx\n", length=100):
+    scratch = http.service.scratch
+    with hanging_up(http, f"POST {eight}/import?format=fps", b"01\tx\n" * 20_000, length=10**6):
         eventually(lambda: list(scratch.iterdir()))
     eventually(lambda: not list(scratch.iterdir()))
     assert ok(http.get(eight))["count"] == 3
@@ -45,7 +42,7 @@ def test_a_full_queue_refuses_and_holds_up_no_other(tmp_path, monkeypatch):
         ok(http.put("/collections/c", json={"bits": 8}))
         jobs = [clients.submit(http.get, "/collections/c/export") for _ in range(6)]
         try:
-            eventually(lambda: http.service.queues.job.taken == 6)
+            eventually(lambda: http.service.queues.taken["job"] == 6)
             refused = http.get("/collections/c/export")
             assert "max_queue" in refusal(refused, 503, "unavailable")
             assert refused.headers["retry-after"] == "1"
@@ -56,27 +53,6 @@ def test_a_full_queue_refuses_and_holds_up_no_other(tmp_path, monkeypatch):
         finally:
             release.set()
         assert [job.result().content for job in jobs] == [b"done"] * 6
-
-
-@pytest.mark.parametrize(("threads", "tasks"), [(1, 1), (2, 1), (1, 3), (4, 3), (3, 8), (2, 12)])
-def test_quick_tasks_that_come_together_each_get_their_own_outcome(threads, tasks):
-    queue = QuickQueue("quick", threads, room=10)
-
-    def task(number):
-        if number == 1:
-            raise NotFound(number)
-        return number, threading.current_thread() is threading.main_thread()
-
-    async def together():
-        return await asyncio.gather(*(queue.run(partial(task, n)) for n in range(tasks)), return_exceptions=True)
-
-    with queue.threads:
-        for _ in range(2):
-            for number, outcome in enumerate(asyncio.run(together())):
-                if number == 1 or number >= 10:
-                    assert type(outcome) is (NotFound if number == 1 else Unavailable)
-                else:
-                    assert outcome == (number, tasks == 1)
 
 
 def test_concurrent_searches_each_get_their_own_answer(http, eight):
@@ -127,19 +103,18 @@ def test_a_stream_arrives_whole(http, eight, monkeypatch, pieces):
 
 @pytest.mark.parametrize("leaves", [True, False], ids=["leaves", "stalls"])
 def test_a_stream_is_closed_when_its_client_stops_reading(http, eight, monkeypatch, leaves):
-    threads = []
+    steps = []
 
     def endless(*_):
         try:
-            threads.append(threading.current_thread())
+            steps.append(None)
             while True:
                 yield bytes(2**20)
         finally:
-            threads.append(threading.current_thread())
+            steps.append(None)
 
     monkeypatch.setattr(Collection, "export", endless)
-    monkeypatch.setattr("bitnear_server.calls._STALL_SECONDS", PATIENCE if leaves else 0.1)
+    monkeypatch.setattr("bitnear_server.wire.STALL_SECONDS", PATIENCE if leaves else 0.1)
     with hanging_up(http, f"GET {eight}/export"):
-        eventually(lambda: len(threads) == (1 if leaves else 2))
-    eventually(lambda: len(threads) == 2)
-    assert threads[0] is threads[1]
+        eventually(lambda: len(steps) == (1 if leaves else 2))
+    eventually(lambda: len(steps) == 2)

@@ -158,7 +158,7 @@ def test_import_takes_its_options_and_streams(http):
     imported = ok(http.post("/collections/c/import", params=options | {"skip_invalid": True}, content=pieces))
     assert (imported["imported"], len(imported["skipped"])) == (2, 1)
     assert [hit["distance"] for hit in ok(http.post("/collections/c/search", json={"id": "x"}))["hits"]] == [8]
-    assert not list(http.service.settings.scratch.iterdir())
+    assert not list(http.service.scratch.iterdir())
 
 
 def test_a_snapshot_restores_and_an_unsound_one_replaces_nothing(http, eight):
@@ -167,4 +167,4 @@ def test_a_snapshot_restores_and_an_unsound_one_replaces_nothing(http, eight):
     for unsound in snapshot[: len(snapshot) // 2], b"", b"not a snapshot":
         refusal(http.put("/collections/copy/snapshot", content=unsound), 422)
     assert ok(http.get("/collections/copy/vectors")) == ok(http.get(f"{eight}/vectors"))
-    assert not list(http.service.settings.scratch.iterdir())
+    assert not list(http.service.scratch.iterdir())

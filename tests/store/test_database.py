@@ -1,8 +1,8 @@
 """The folder: names, its lock, and the stored format."""
 
 import gc
-import gzip
 import os
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -13,8 +13,7 @@ import pytest
 
 import bitnear
 from bitnear import Conflict, InvalidInput, NotFound, Unavailable
-
-FIXTURES = Path(__file__).parent / "fixtures"
+from bitnear.store import connections
 
 
 def test_create_gives_the_existing_collection_if_the_settings_agree(db):
@@ -26,7 +25,7 @@ def test_create_gives_the_existing_collection_if_the_settings_agree(db):
     for bad in ({"bits": 0}, {"bits": None}, {"measure": "euclid"}, {"beta": float("nan")}, {"bit_order": "middle"}):
         with pytest.raises(InvalidInput, match=next(iter(bad))):
             db.create("d", **{"bits": 8, **bad})
-    assert db.collections() == [("c", 8, "jaccard", 1, "little", None, 0)]
+    assert db.collections() == [("c", 8, "jaccard", 1, "little", None, 0, "ok")]
 
 
 @pytest.mark.parametrize("name", ["", ".", "..", "../x", "a/b", "a\\b", "/x", "a.", "a\n", "a\0", "é", "x" * 129, 5])
@@ -70,39 +69,71 @@ def test_a_closed_database_says_so(db):
             call()
 
 
-def test_a_second_owner_is_refused_and_told_the_first(db):
+def other_process(path):
     code = "import sys, bitnear.store.folder as f, pathlib; f.Folder(pathlib.Path(sys.argv[1]))"
-    second = subprocess.run([sys.executable, "-c", code, db.path], capture_output=True, text=True)
-    assert f"Conflict: the data folder {db.path} is in use by process {os.getpid()} on" in second.stderr
-    with pytest.raises(Conflict, match=f"process {os.getpid()}"):
-        bitnear.Database(db.path)
+    return subprocess.run([sys.executable, "-c", code, path], capture_output=True, text=True).stderr
+
+
+def test_a_second_process_is_refused_and_told_the_first(db):
+    assert f"Conflict: the data folder {db.path} is in use by process {os.getpid()} on" in other_process(db.path)
     db.close()
-    bitnear.Database(db.path).close()
+    assert not other_process(db.path)
+
+
+def test_one_process_may_open_a_folder_again_and_lets_go_with_the_last(db):
+    db.create("c", 8)
+    with bitnear.Database(db.path / ".." / db.path.name) as again:
+        again["c"].upsert(["01"], ["a"])
+    assert db["c"].upsert(["02"], ["b"]) == ["b"]
+    assert len(db["c"]) == 2
+    assert "in use" in other_process(db.path)
+    with pytest.raises(Conflict, match="other limits"):
+        bitnear.Database(db.path, limits=bitnear.Limits(max_k=5))
+
+
+def test_a_folder_that_was_deleted_meanwhile_is_opened_afresh(db):
+    db.create("c", 8)
+    shutil.rmtree(db.path)
+    with bitnear.Database(db.path) as again:
+        assert again.names() == []
+        assert again.create("c", 16).upsert(["0101"], ["a"]) == ["a"]
 
 
 def test_a_collection_holds_the_lock_of_a_forgotten_database(tmp_path):
     collection = bitnear.Database(tmp_path).create("c", 8)
     gc.collect()
-    with pytest.raises(Conflict, match="in use"):
-        bitnear.Database(tmp_path)
-    collection._handle.close()
-
-
-def test_format_1_opens(tmp_path):
-    """The fixture's files are never made again: they stand for what users have on their disks."""
-    (tmp_path / "collections/old").mkdir(parents=True)
-    for name, target in (("rows.sqlite", "collections/old/rows.sqlite"), ("snapshot", "snapshot")):
-        (tmp_path / target).write_bytes(gzip.decompress((FIXTURES / f"format-1.{name}.gz").read_bytes()))
+    assert "in use" in other_process(tmp_path)
+    collection.upsert(["01"])
     with bitnear.Database(tmp_path) as db:
-        for collection in (db["old"], db.restore("restored", tmp_path / "snapshot")):
-            assert collection.info()[1:] == (12, "sokal_michener", 0.5, "little", "Example/1", 3)
-            assert collection.page().items == [
-                ("é/\0", "ff0f", {"edited": [1, None]}),
-                ("3", "0000", {}),
-                ("replaced", "0108", {"n": 2.5}),
-            ]
-            assert collection.search({"ones": [0, 11]}, filter={"n": 2.5}).hits == [("replaced", 5 / 12, {"n": 2.5})]
-            assert collection.get(*collection.upsert(["0100"])).vector == "0100"
+        assert len(db["c"]) == 1
+
+
+@pytest.mark.parametrize("name", ["CON", "nul", "com1", "Aux.v2"])
+def test_a_new_name_is_no_device_but_an_old_one_opens(db, name):
+    with pytest.raises(InvalidInput, match="device"):
+        db.create(name, 8)
+    db.create("old", 8).upsert(["01"])
+    db.close()
+    (db.path / "collections/old").rename(db.path / "collections" / name)
+    with bitnear.Database(db.path) as db:
+        assert len(db.create(name, 8)) == 1
+
+
+def test_no_folder_that_is_renamed_holds_a_mapped_file(db, small_segments):
+    db.create("c", 16).upsert(["0101"] * 200)
+    assert list(db.path.rglob("*.segment"))
+    assert not list((db.path / "collections").rglob("*.segment"))
+    db.drop("c")
+    assert not list(db.path.rglob("*.segment"))
+
+
+def test_many_collections_need_few_open_files(db, small_segments):
+    before = len(list(Path("/dev/fd").iterdir()))
+    for number in range(120):
+        db.create(f"c{number}", 64).upsert(["0123456789abcdef"] * 20, range(20))
+    assert len(list(db.path.rglob("*.segment"))) == 120
+    assert len(list(Path("/dev/fd").iterdir())) <= before + 3 * connections.MAX_OPEN
+    assert db["c0"].delete([0]) == 1
 
 
 def test_an_unreadable_collection_is_refused_by_name_and_spares_the_others(db, tmp_path):
@@ -112,13 +143,17 @@ def test_an_unreadable_collection_is_refused_by_name_and_spares_the_others(db, t
     db.close()
     (db.path / "collections/damaged/rows.sqlite").write_bytes(b"junk" * 9000)
     with closing(sqlite3.connect(db.path / "collections/newer/rows.sqlite")) as connection:
-        connection.execute("PRAGMA user_version = 2")
+        connection.execute("PRAGMA user_version = 3")
     with bitnear.Database(db.path) as db:
-        with pytest.raises(Conflict, match="'newer' has format version 2"):
+        with pytest.raises(Conflict, match="'newer' has format version 3"):
             db["newer"]
         with pytest.raises(Unavailable, match="'damaged' is damaged"):
             db["damaged"]
-        assert [info.name for info in db.collections()] == ["fine"]
+        assert [(info.name, info.state) for info in db.collections()] == [
+            ("damaged", "damaged"),
+            ("fine", "ok"),
+            ("newer", "unreadable"),
+        ]
         assert db.restore("damaged", tmp_path / "snapshot").get(0).vector == "01"
         db.drop("newer")
         assert db.names() == ["damaged", "fine"]

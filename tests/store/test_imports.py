@@ -41,7 +41,7 @@ def test_rows_of_an_array_get_their_numbers(db, tmp_path, parsed, small_segments
     result = db.import_file("c", tmp_path / "rows.npy", measure="hamming", progress=lambda *step: steps.append(step))
     assert result == (700, [], [])
     assert steps[-1][0] == steps[-1][1] > 0
-    assert db["c"].info() == ("c", 32, "hamming", 1, "big", None, 700)
+    assert db["c"].info() == ("c", 32, "hamming", 1, "big", None, 700, "ok")
     assert db["c"].page(limit=700).items == [(str(i), row.tobytes().hex(), {}) for i, row in enumerate(rows)]
     assert db["c"].health().segments > 5
 
@@ -150,9 +150,9 @@ def test_a_large_import_works_from_a_script_without_a_main_guard(tmp_path, file)
 
 def test_an_export_reports_its_rows(db):
     collection, steps = db.create("c", 64), []
-    collection.upsert(np.arange(10_000, dtype=np.uint64))
+    collection.upsert(np.arange(20_000, dtype=np.uint64))
     list(collection.export("npy", lambda *step: steps.append(step)))
-    assert steps == [(8192, 10_000), (10_000, 10_000)]
+    assert steps == [(16_384, 20_000), (20_000, 20_000)]
 
 
 @pytest.mark.parametrize("exists", [False, True])
@@ -165,7 +165,7 @@ def test_closing_gives_up_an_import(tmp_path, exists):
     def close_meanwhile(done, total):
         if closing.ident is None:
             closing.start()
-            eventually(lambda: storage._closing.is_set() if exists else db._closed)
+            eventually(lambda: storage._closing.is_set() if exists else db._shared.closed)
 
     with pytest.raises(Unavailable, match="clos"):
         db.import_file("c", tmp_path / "rows.npy", progress=close_meanwhile)

@@ -180,9 +180,13 @@ def test_reads_do_not_wait_for_a_writer(db):
         return len(db["c"]), db["c"].search(id=0).hits, db["c"].get(0), db["c"].page(filter={"a": 1}).items
 
     expected = read()
-    with ThreadPoolExecutor(1) as thread, db._holding("c"), collection._handle.storage.write() as write:
-        write.delete_ids(["0"])
-        assert thread.submit(read).result(60) == expected
+
+    def delete_and_read(write):
+        write.delete(np.array([0]))
+        return thread.submit(read).result(60)
+
+    with ThreadPoolExecutor(1) as thread, collection._handle.lock:
+        assert collection._handle.storage.write(delete_and_read) == expected
 
 
 def test_a_search_never_mixes_generations(db, small_segments, caplog):

@@ -3,6 +3,7 @@ import shutil
 import sqlite3
 from contextlib import closing
 
+import numpy as np
 import pytest
 
 import bitnear
@@ -38,9 +39,7 @@ def test_a_restore_replaces_a_collection_under_its_users(db, snapshot):
 
 def test_a_snapshot_holds_no_half_write(db, snapshot):
     expected = contents(db["c"])
-    with db["c"]._handle.storage.write() as write:
-        write.delete_ids(["1", "2"])
-        db["c"].snapshot(snapshot)
+    db["c"]._handle.storage.write(lambda write: (write.delete(np.array([1, 2])), db["c"].snapshot(snapshot)))
     assert contents(db.restore("d", snapshot)) == expected
 
 
@@ -71,15 +70,17 @@ def resealed(script):
         (lambda path: path.write_bytes(path.read_bytes()[:20_000]), "not a snapshot"),
         (lambda path: path.write_bytes(path.read_bytes().replace(b'{"i":7}', b'{"i":8}')), "checksum"),
         (resealed("PRAGMA application_id = 7"), "not written by bitnear"),
-        (resealed("PRAGMA user_version = 2"), "format version 2"),
-        (resealed("DROP TABLE rows"), "no such table"),
-        (resealed("ALTER TABLE rows RENAME TO t; CREATE VIEW rows AS SELECT * FROM t"), "views"),
-        (resealed("DELETE FROM settings"), "not a snapshot"),
-        (resealed("UPDATE settings SET measure = 'euclid'"), "euclid"),
+        (resealed("PRAGMA user_version = 3"), "format version 3"),
+        (resealed("DROP TABLE rows"), "schema"),
+        (resealed("ALTER TABLE rows RENAME TO t; CREATE VIEW rows AS SELECT * FROM t"), "schema"),
+        (resealed("DELETE FROM state"), "not a snapshot"),
+        (resealed("UPDATE state SET json = replace(json, 'dice', 'euclid')"), "settings"),
+        (resealed("DELETE FROM rows WHERE key = 199"), "tally"),
+        (resealed("ALTER TABLE rows ADD huge AS (zeroblob(100000000))"), "schema"),
         (resealed("UPDATE rows SET vector = x'00' WHERE key = 199"), "not a snapshot"),
-        (resealed("UPDATE rows SET vector = x'ffff' WHERE key = 199"), "padding"),
+        (resealed("UPDATE rows SET vector = x'ffff' WHERE key = 199"), "checksum"),
         (resealed("UPDATE rows SET metadata = '{' WHERE key = 199"), "not a snapshot"),
-        (resealed("UPDATE rows SET metadata = '[]' WHERE key = 199"), "must be an object"),
+        (resealed("UPDATE rows SET metadata = '[]' WHERE key = 199"), "checksum"),
     ],
 )
 def test_an_unsound_file_replaces_nothing(db, snapshot, damage, message):

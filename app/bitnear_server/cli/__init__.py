@@ -27,6 +27,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "import": collection_commands.import_file,
     "export": collection_commands.export_file,
     "info": collection_commands.info,
+    "check": collection_commands.check,
     "snapshot": collection_commands.snapshot,
     "restore": collection_commands.restore,
     "measures": measure_commands.measures,

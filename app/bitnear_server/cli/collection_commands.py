@@ -1,4 +1,4 @@
-"""`bitnear import`, `export`, `snapshot`, `restore` and `info`."""
+"""`bitnear import`, `export`, `snapshot`, `restore`, `info` and `check`."""
 
 import sys
 from pathlib import Path
@@ -10,7 +10,7 @@ import bitnear
 from bitnear.options import ImportOptions
 from bitnear_server.cli.flags import option
 from bitnear_server.cli.inputs import CollectionName, Location, input_path, open_database
-from bitnear_server.cli.output import print_csv, progress_bar, report
+from bitnear_server.cli.output import print_csv, progress_bar, report, say
 
 SnapshotFile = Annotated[Path, typer.Argument(metavar="FILE", help="The snapshot.")]
 
@@ -76,3 +76,27 @@ def info(
     """Print the settings and row count of collections, as CSV."""
     with open_database(location) as db:
         print_csv(bitnear.Info._fields, db.collections() if name is None else [db[name].info()])
+
+
+def check(
+    name: Annotated[str | None, typer.Argument(metavar="[COLLECTION]", help="By default, all of them.")] = None,
+    *,
+    mend: Annotated[bool, option("Put damaged rows right from their copies in sound segments.", "--mend")] = False,
+    drop: Annotated[bool, option("As --mend, and leave out the rows that have no sound copy.", "--drop")] = False,
+    location: Location,
+) -> None:
+    """Read all that collections store, and print the damaged rows as CSV. Ends with status 1 if damage remains."""
+    with open_database(location, writing=mend or drop) as db:
+        reports = {}
+        for each in db.names() if name is None else [name]:
+            with progress_bar(f"Checking {each}") as progress:
+                reports[each] = db.mend(each, drop, progress) if mend or drop else db.check(each, progress)
+    rows = []
+    for each, found in reports.items():
+        say(f"{each}: {'; '.join(found.problems) or 'sound'}" + ": mended" * (found.sound and bool(found.problems)))
+        rows += [(each, id, "mended" if found.sound else "mendable") for id in found.mendable]
+        rows += [(each, id, "dropped" if found.sound else "lost") for id in found.lost]
+    print_csv(("collection", "id", "state"), rows)
+    if damaged := [each for each, found in reports.items() if not found.sound]:
+        advice = "restore from a snapshot, or give --drop" if mend else "give --mend, or restore from a snapshot"
+        raise bitnear.Damaged(f"damage remains in {', '.join(damaged)}: {advice}")

@@ -33,8 +33,11 @@ def is_given(location: Location) -> bool:
     return bool(location.get("data") or location.get("url"))
 
 
-def open_database(location: Location, *, create: bool = False) -> "AnyDatabase":
-    """The database or client, to use in a `with`. A missing folder is made only with `create`."""
+def open_database(location: Location, *, create: bool = False, writing: bool = False) -> "AnyDatabase":
+    """The database or client, to use in a `with`. A missing folder is made only with `create`.
+
+    Unless the command is `writing`, a folder that another process has open, or that may not be written, is only read.
+    """
     data, url = location.get("data"), location.get("url")
     if data and url:
         raise InvalidInput("give --data or --url, not both")
@@ -45,7 +48,12 @@ def open_database(location: Location, *, create: bool = False) -> "AnyDatabase":
     data = data or os.environ.get("BITNEAR_DATA") or "data"
     if not create and not Path(data).is_dir():
         raise NotFound(f"there is no data folder {data!r}: give --data or --url")
-    return bitnear.Database(data)
+    try:
+        return bitnear.Database(data)
+    except (bitnear.Conflict, bitnear.Unavailable):
+        if create or writing:
+            raise
+    return bitnear.Database(data, read_only=True)
 
 
 @contextmanager

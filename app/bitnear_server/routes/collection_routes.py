@@ -2,9 +2,12 @@
 
 from typing import Annotated, NamedTuple
 
-from bitnear import Health, Info
+from pydantic import Field
+
+from bitnear import Checked, Health, Info
 from bitnear.options import Beta, MeasureName, PackedOrder
-from bitnear_server.routing import Reading, Router, Writing
+from bitnear_server.routes import memory
+from bitnear_server.routing import Named, Reading, Router, Writing
 from bitnear_server.schemas import Body, Length, Name, example, named, taking
 
 router = Router(tags=["collections"])
@@ -26,6 +29,12 @@ class NewCollection(Defaults):
     bits: Length
 
 
+class Mending(Body):
+    model_config = example(drop=False)
+
+    drop: bool | None = Field(None, description="Leave out rows without a sound copy, instead of changing nothing.")
+
+
 class Collections(NamedTuple):
     collections: list[Info]
 
@@ -43,27 +52,41 @@ async def create_collection(call: Writing, name: Sandbox, body: NewCollection) -
 
 
 @router.get("/collections/{name}")
-async def get_collection(call: Reading, name: Name) -> Info:
+async def get_collection(call: Reading, collection: Named) -> Info:
     """A collection's settings and its number of rows."""
-    return call.db[name].info()
+    return collection.info()
 
 
 @router.patch("/collections/{name}")
-async def configure_collection(call: Writing, name: Name, body: Defaults) -> Info:
+async def configure_collection(call: Writing, collection: Named, body: Defaults) -> Info:
     """Change the default measure or β. Nothing is rebuilt."""
-    return await call.write(call.db[name].configure, **body.given())
+    return await call.write(collection.configure, **body.given())
 
 
 @router.get("/collections/{name}/health")
-async def collection_health(call: Reading, name: Name) -> Health:
+async def collection_health(call: Reading, collection: Named) -> Health:
     """How far the background merges are behind."""
-    return call.db[name].health()
+    return collection.health()
 
 
 @router.post("/collections/{name}/compact")
-async def compact_collection(call: Writing, name: Name) -> None:
+async def compact_collection(call: Writing, collection: Named) -> None:
     """Merge now, and give back the space of deleted rows. Left alone, the background does enough of this."""
-    await call.job(call.db[name].compact)
+    await call.job(collection.compact)
+
+
+@router.get("/collections/{name}/check")
+async def check_collection(call: Reading, name: Name) -> Checked:
+    """Read all that the collection stores, and name the damaged rows."""
+    await call.reserve(memory.IMPORT)
+    return await call.job(call.db.check, name, call.progress)
+
+
+@router.post("/collections/{name}/mend")
+async def mend_collection(call: Writing, name: Name, body: Mending) -> Checked:
+    """Build a damaged collection anew from all sound copies of its rows. A sound one is left as it is."""
+    await call.reserve(memory.IMPORT)
+    return await call.write(call.db.mend, name, **body.given(), progress=call.progress)
 
 
 @router.delete("/collections/{name}")

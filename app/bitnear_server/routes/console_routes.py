@@ -6,8 +6,8 @@ from typing import NamedTuple
 from starlette.responses import Response
 
 from bitnear import Info, NotFound, formats
-from bitnear_server.routing import Reading, Router
-from bitnear_server.schemas import Body, Name, Vector, example
+from bitnear_server.routing import Named, Reading, Router
+from bitnear_server.schemas import Body, Vector, example
 
 router = Router(tags=["vectors"])
 
@@ -47,9 +47,9 @@ async def console_file(file: str) -> Response:
 
 
 @router.post("/collections/{name}/decode")
-async def decode_vector(call: Reading, name: Name, body: AnyForm) -> Decoded:
+async def decode_vector(call: Reading, collection: Named, body: AnyForm) -> Decoded:
     """A vector in any form, as the collection reads it. Nothing is stored."""
-    return await call.read(_decode, call.db[name].info(), body.vector)
+    return await call.read(_decode, collection.info(), body.vector)
 
 
 def _decode(info: Info, vector: object) -> Decoded:

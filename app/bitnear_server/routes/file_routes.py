@@ -12,15 +12,19 @@ from starlette.responses import Response
 
 from bitnear import Collection, Imported, Info, formats
 from bitnear.options import ImportOptions
-from bitnear_server.routing import Reading, Router, Writing
-from bitnear_server.schemas import Fields, Name, named, taking
+from bitnear_server import bodies
+from bitnear_server.calls import WritingCall
+from bitnear_server.routes import memory
+from bitnear_server.routing import Named, Reading, Router, Writing
+from bitnear_server.schemas import Fields, named, taking
 
 router = Router(tags=["files"])
 
 _BYTES = "application/octet-stream"
 _FILE: dict[str, Any] = {"schema": {"type": "string", "format": "binary"}}
 _CSV: dict[str, Any] = {"schema": {"type": "string"}, "example": "id,vector,colour\na,f0f0,red\nb,f0f1,blue\n"}
-_SNAPSHOT_CHUNK = 2**20
+_SNAPSHOT_CHUNK = 2**18
+_MOST_GROWTH = 1000  # from a compressed file to the rows of one batch
 
 
 @taking(ImportOptions)
@@ -36,12 +40,10 @@ async def import_file(
     call: Writing, name: Annotated[str, named("colours")], options: Annotated[ImportQuery, Query()]
 ) -> Imported:
     """Write the rows of the file that is the body, all or none. It may be gzipped. A missing collection is made."""
-    most = call.service.settings.max_upload_bytes
-    call.db.check_import(name, **options.given())
-    async with call.upload() as path:
-        return await call.write(
-            call.db.import_file, name, path, **options.given(), max_bytes=most, progress=call.progress
-        )
+    most = call.service.configuration.max_upload_bytes
+    await call.read(call.db.check_import, name, **options.given())
+    path = await _uploaded(call)
+    return await call.write(call.db.import_file, name, path, **options.given(), max_bytes=most, progress=call.progress)
 
 
 @router.get(
@@ -51,21 +53,21 @@ async def import_file(
 )
 async def export_file(
     call: Reading,
-    name: Name,
+    collection: Named,
     format: Annotated[
         str, Query(description=f"One of {', '.join(formats.WRITE_FORMATS)}; each also with `.gz`.")
     ] = "jsonl",
 ) -> Response:
     """Every row as of one moment, in write order, as a file that imports again."""
-    collection, format = call.db[name], formats.export_format(None, format)
-    return call.stream(collection.export(format), formats.media_type(format), f"{collection.name}.{format}")
+    format = formats.export_format(None, format)
+    await call.reserve(min(memory.EXPORT, collection.json().memory_for(len(collection), vectors=True) * 8))
+    return call.stream(collection.export(format), formats.media_type(format), filename=f"{collection.name}.{format}")
 
 
 @router.get("/collections/{name}/snapshot", response_class=Response, responses={200: {"content": {_BYTES: _FILE}}})
-async def take_snapshot(call: Reading, name: Name) -> Response:
+async def take_snapshot(call: Reading, collection: Named) -> Response:
     """One consistent file with the collection's settings and rows. Writes go on meanwhile."""
-    collection = call.db[name]
-    return call.stream(_snapshot(collection, call.service.settings.scratch), _BYTES, f"{collection.name}.snapshot")
+    return call.stream(_snapshot(collection, call.service.scratch), _BYTES, filename=f"{collection.name}.snapshot")
 
 
 @router.put(
@@ -73,8 +75,15 @@ async def take_snapshot(call: Reading, name: Name) -> Response:
 )
 async def restore_snapshot(call: Writing, name: Annotated[str, named("restored")]) -> Info:
     """Make or replace the collection from the snapshot that is the body. An unsound one replaces nothing."""
-    async with call.upload() as path:
-        return (await call.write(call.db.restore, name, path, call.progress)).info()
+    call.db.check_name(name)
+    return (await call.write(call.db.restore, name, await _uploaded(call), call.progress)).info()
+
+
+async def _uploaded(call: WritingCall) -> Path:
+    path = await bodies.upload(call)
+    await call.take_turn(alone=True)
+    await call.reserve(min(memory.IMPORT, _MOST_GROWTH * path.stat().st_size))
+    return path
 
 
 def _snapshot(collection: Collection, scratch: Path) -> Iterator[bytes]:

@@ -14,8 +14,9 @@ from bitnear import BitnearError, Member, Pair, Pick, formats
 from bitnear.options import ClusterOptions, DiverseOptions, Filter, MaxDistance, Method, OtherFilter, PairOptions
 from bitnear_server.calls import Call
 from bitnear_server.problems import problem
-from bitnear_server.routing import Reading, Router
-from bitnear_server.schemas import Body, Name, RowId, example, taking
+from bitnear_server.routes import memory
+from bitnear_server.routing import Named, Reading, Router
+from bitnear_server.schemas import Body, RowId, example, taking
 
 router = Router(tags=["jobs"])
 
@@ -62,27 +63,34 @@ def _streaming(kind: type[Line]) -> dict[str, Any]:
 
 
 @router.post("/collections/{name}/pairs", **_streaming(Pair))
-async def pairs(call: Reading, name: Name, body: PairsJob, format: LineFormat = "jsonl") -> Response:
+async def pairs(call: Reading, collection: Named, body: PairsJob, format: LineFormat = "jsonl") -> Response:
     """Each unordered pair of rows within a threshold, once and in no set order.
 
     With `k` or `other`, each row is instead a query on the left, with its hits on the right, nearest first.
     """
     options = _limited(call, body)
     if body.other is not None:
-        options["other"] = call.db[body.other]
-    return _stream(call, Pair, format, partial(call.db[name].pairs, **options))
+        options["other"] = await call.collection(body.other)
+    await memory.reserve_for_job(call, collection)
+    return _stream(call, Pair, format, partial(collection.pairs, **options))
 
 
 @router.post("/collections/{name}/clusters", **_streaming(Member))
-async def clusters(call: Reading, name: Name, body: ClustersJob, format: LineFormat = "jsonl") -> Response:
+async def clusters(call: Reading, collection: Named, body: ClustersJob, format: LineFormat = "jsonl") -> Response:
     """Each row with its cluster and that cluster's centre: RDKit's Butina clusters, or connected components."""
-    return _stream(call, Member, format, partial(call.db[name].clusters, **_limited(call, body)))
+    options, pairs = _limited(call, body), 0
+    if body.method == "butina":  # which holds its pairs
+        options["max_pairs"] = min(options["max_pairs"], memory.most_for_a_job(call) // memory.BUTINA_PAIR)
+        pairs = min(options["max_pairs"], len(collection) ** 2 // 2)
+    await memory.reserve_for_job(call, collection, memory.BUTINA_PAIR * max(pairs, 0))
+    return _stream(call, Member, format, partial(collection.json().clusters, **options))
 
 
 @router.post("/collections/{name}/diverse", **_streaming(Pick))
-async def diverse(call: Reading, name: Name, body: DiverseJob, format: LineFormat = "jsonl") -> Response:
+async def diverse(call: Reading, collection: Named, body: DiverseJob, format: LineFormat = "jsonl") -> Response:
     """MaxMin picks: each is the row farthest from its nearest earlier pick, and comes with that distance."""
-    return _stream(call, Pick, format, partial(call.db[name].diverse, **body.given()))
+    await memory.reserve_for_job(call, collection)
+    return _stream(call, Pick, format, partial(collection.diverse, **body.given()))
 
 
 def _limited(call: Call, body: Body) -> dict[str, Any]:

@@ -19,9 +19,10 @@ from bitnear.options import (
     Weights,
     given,
 )
+from bitnear_server.routes import memory
 from bitnear_server.routes.drawing import ReplyFormat, drawable, shown
-from bitnear_server.routing import Reading, Router
-from bitnear_server.schemas import Fields, Length, Name, taking
+from bitnear_server.routing import Named, Reading, Router
+from bitnear_server.schemas import Fields, Length, taking
 
 router = Router(tags=["measures"])
 
@@ -111,19 +112,25 @@ async def entropy_curves(call: Reading, query: Annotated[SpaceCurvesQuery, Query
 
 
 @router.get("/collections/{name}/properties")
-async def collection_properties(call: Reading, name: Name, query: Annotated[MeasureQuery, Query()]) -> Properties:
+async def collection_properties(
+    call: Reading, collection: Named, query: Annotated[MeasureQuery, Query()]
+) -> Properties:
     """The properties of a measure, by default the collection's own, with `tii` for the stored vectors."""
-    return await call.read(call.db[name].properties, **query.given())
+    return await call.read(collection.properties, **query.given())
 
 
 @router.get("/collections/{name}/entropy", **drawable(Entropy))
-async def collection_entropy(call: Reading, name: Name, query: Annotated[StoredEntropyQuery, Query()]) -> Response:
+async def collection_entropy(
+    call: Reading, collection: Named, query: Annotated[StoredEntropyQuery, Query()]
+) -> Response:
     """The histogram of the distances of a seeded sample of pairs of rows, and its entropy in nats."""
-    return await shown(call, await call.job(call.db[name].entropy, **query.given()), query.format)
+    await memory.reserve_for_job(call, collection, memory.STUDY)
+    return await shown(call, await call.job(collection.entropy, **query.given()), query.format)
 
 
 @router.get("/collections/{name}/entropy/curves", **drawable(Curves))
-async def collection_curves(call: Reading, name: Name, query: Annotated[StoredCurvesQuery, Query()]) -> Response:
+async def collection_curves(call: Reading, collection: Named, query: Annotated[StoredCurvesQuery, Query()]) -> Response:
     """That entropy over β, one curve a measure, all on the same pairs."""
-    curves = await call.job(call.db[name].entropy_curves, **query.given(), progress=call.progress)
+    await memory.reserve_for_job(call, collection, memory.STUDY)
+    curves = await call.job(collection.entropy_curves, **query.given(), progress=call.progress)
     return await shown(call, curves, query.format)

@@ -1,11 +1,13 @@
 """What orchestrators and monitors ask."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
+from fastapi import Query
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
+from bitnear import Unavailable
 from bitnear_server.routing import Reading, Router
 
 router = Router(tags=["operations"])
@@ -22,10 +24,21 @@ async def health() -> Status:
 
 
 @router.get("/readyz")
-async def readiness(request: Request) -> Status:
-    """Gives 503 until the collections are open and the kernels compiled, and while Ray's nodes lack a segment."""
+async def readiness(
+    request: Request,
+    strict: Annotated[bool, Query(description="Also give 503 while Ray's nodes lack a segment.")] = False,
+) -> Status:
+    """Gives 503 until the collections are open and the kernels compiled.
+
+    While Ray's nodes lack a segment the status is `degraded`: some searches fail, but writes and reads by id go on.
+    """
     request.scope["service"].check_ready()
-    request.scope["service"].db.check_ready()
+    try:
+        request.scope["service"].db.check_ready()
+    except Unavailable as error:
+        if strict:
+            raise
+        return Status(f"degraded: {error}")
     return Status("ready")
 
 

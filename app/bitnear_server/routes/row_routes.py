@@ -4,6 +4,7 @@ from typing import Annotated, Any, NamedTuple, NotRequired
 
 from fastapi import Path, Query
 from pydantic import AfterValidator, Field, with_config
+from starlette.responses import Response
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from bitnear import InvalidInput, NotFound, Page, Record
@@ -12,11 +13,14 @@ from bitnear.options import Filter
 from bitnear.results import Metadata
 from bitnear_server.bodies import json_value
 from bitnear_server.demo import DIGIT
-from bitnear_server.routing import Reading, Router, Writing
-from bitnear_server.schemas import Body, Name, RowId, Vector, Vectors, example, taking
+from bitnear_server.replies import answering
+from bitnear_server.routes import memory
+from bitnear_server.routing import Named, Reading, Router, Writing
+from bitnear_server.schemas import Body, RowId, Vector, Vectors, example, taking
 
 router = Router(tags=["vectors"])
 
+_FEW_ITEMS = 1000
 ROW = "/collections/{name}/vectors/{id:text}"
 
 
@@ -82,44 +86,48 @@ class Deleted(NamedTuple):
 
 
 @router.post("/collections/{name}/vectors")
-async def upsert_vectors(call: Writing, name: Name, body: NewRows) -> Written:
+async def upsert_vectors(call: Writing, collection: Named, body: NewRows) -> Written:
     """Write rows, all or none, durably. A row replaces the one with its id; without an id it gets a new one."""
-    return Written(await call.write(call.db[name].upsert, **body.columns()))
+    columns = await call.service.queues.run(body.columns) if len(body.items or ()) > _FEW_ITEMS else body.columns()
+    await memory.reserve_for_vectors(call, collection, columns["vectors"])
+    return Written(await call.write(collection.upsert, **columns))
 
 
-@router.get("/collections/{name}/vectors")
+@router.get("/collections/{name}/vectors", **answering(Page))
 async def list_vectors(
     call: Reading,
-    name: Name,
+    collection: Named,
     cursor: Annotated[str | None, Query(description="The `cursor` of the page before.")] = None,
     limit: Annotated[int, Query(description="The most rows on the page.", ge=1)] = 100,
     filter: Annotated[str | None, Query(description="A filter, as JSON.")] = None,
-) -> Page:
+) -> Response:
     """A page of rows in write order. The last page has no cursor."""
-    return await call.read(call.db[name].page, cursor, limit, None if filter is None else json_value("filter", filter))
+    calls, wanted = collection.json(), None if filter is None else json_value("filter", filter)
+    await call.reserve(calls.memory_for(min(limit, len(collection)), vectors=True))
+    return call.stream(await call.search(calls.page, cursor, limit, wanted), kind="search")
 
 
 @router.post("/collections/{name}/vectors/delete")
-async def delete_vectors(call: Writing, name: Name, body: Selection) -> Deleted:
+async def delete_vectors(call: Writing, collection: Named, body: Selection) -> Deleted:
     """Delete the rows with these ids, or those that pass a filter. An id that no row has is no error."""
-    return Deleted(await call.write(call.db[name].delete, **body.given()))
+    return Deleted(await call.write(collection.delete, **body.given()))
 
 
 @router.get(ROW)
-async def get_vector(call: Reading, name: Name, id: Annotated[str, _row("0")]) -> Record:
+async def get_vector(call: Reading, collection: Named, id: Annotated[str, _row("0")]) -> Record:
     """One row."""
-    return await call.read(call.db[name].get, id)
+    return await call.read(collection.get, id)
 
 
 @router.patch(ROW)
-async def set_metadata(call: Writing, name: Name, id: Annotated[str, _row("0")], body: NewMetadata) -> Record:
+async def set_metadata(call: Writing, collection: Named, id: Annotated[str, _row("0")], body: NewMetadata) -> Record:
     """Replace a row's metadata, and keep its vector."""
-    return await call.write(call.db[name].set_metadata, id, body.metadata)
+    return await call.write(collection.set_metadata, id, body.metadata)
 
 
 @router.delete(ROW)
-async def delete_vector(call: Writing, name: Name, id: Annotated[str, _row("1796")]) -> Deleted:
+async def delete_vector(call: Writing, collection: Named, id: Annotated[str, _row("1796")]) -> Deleted:
     """Delete one row; 404 if there is none."""
-    if deleted := await call.write(call.db[name].delete, [id]):
+    if deleted := await call.write(collection.delete, [id]):
         return Deleted(deleted)
-    raise NotFound(f"{name} has no row with the id {id!r}")
+    raise NotFound(f"{collection.name} has no row with the id {id!r}")

@@ -9,9 +9,10 @@ import bitnear
 from bitnear import BayesError, Classification, Evaluation, Features
 from bitnear.options import ClassifyOptions, EvaluateOptions, FeatureOptions, Filter
 from bitnear_server.demo import DIGIT
+from bitnear_server.routes import memory
 from bitnear_server.routes.drawing import ReplyFormat, drawable, shown
-from bitnear_server.routing import Reading, Router
-from bitnear_server.schemas import Body, Name, Vectors, example, taking
+from bitnear_server.routing import Named, Reading, Router
+from bitnear_server.schemas import Body, Vectors, example, taking
 
 router = Router(tags=["studies"])
 
@@ -63,21 +64,26 @@ class FeatureSet(Body):
 
 
 @router.post("/collections/{name}/classify")
-async def classify(call: Reading, name: Name, body: Classify) -> Classification:
+async def classify(call: Reading, collection: Named, body: Classify) -> Classification:
     """AnyLabel each vector by a vote of its k nearest rows. A tie goes to the label with the nearest neighbour."""
-    return await call.batch(call.db[name].classify, **body.given(), progress=call.progress)
+    voters = memory.VOTER * len(body.vectors) * max(body.given().get("k", 1), 1)
+    call.check_fits(voters, "the votes")
+    await memory.reserve_for_vectors(call, collection, body.vectors, voters)
+    return await call.batch(collection.classify, **body.given(), progress=call.progress)
 
 
 @router.post("/collections/{name}/evaluate", **drawable(Evaluation))
-async def evaluate(call: Reading, name: Name, body: Evaluate, format: ReplyFormat = "json") -> Response:
+async def evaluate(call: Reading, collection: Named, body: Evaluate, format: ReplyFormat = "json") -> Response:
     """The accuracy of that vote for each measure at each β, and the best: Figure 1b of Zhang and Srihari."""
-    return await shown(call, await call.job(call.db[name].evaluate, **body.given(), progress=call.progress), format)
+    await memory.reserve_for_job(call, collection, vectors=body.vectors)
+    return await shown(call, await call.job(collection.evaluate, **body.given(), progress=call.progress), format)
 
 
 @router.post("/collections/{name}/features")
-async def features(call: Reading, name: Name, body: ChooseFeatures) -> Features:
+async def features(call: Reading, collection: Named, body: ChooseFeatures) -> Features:
     """Rank the bits, choose a set that tells two classes apart, and test it on rows that were held out."""
-    return await call.job(call.db[name].features, **body.given(), progress=call.progress)
+    await memory.reserve_for_job(call, collection, memory.STUDY)
+    return await call.job(collection.features, **body.given(), progress=call.progress)
 
 
 @router.post("/bayes-error", **drawable(BayesError))
@@ -86,5 +92,6 @@ async def bayes_error(call: Reading, body: FeatureSet, format: ReplyFormat = "js
 
     The picture is the region of the features that would not, after Duin, van Haersma Buma and Roosma.
     """
+    await call.reserve(min(memory.most_for_a_job(call), memory.PATTERN << min(len(body.features), 30)))
     found = await call.job(bitnear.bayes_error, **body.given(), progress=call.progress)
     return await shown(call, found, format, body.candidates or ())

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 from bitnear.database import collection_jobs, collection_studies, rows, searches
+from bitnear.database.json_calls import JsonCalls
 from bitnear.errors import InvalidInput
 from bitnear.measures.properties import Properties, properties
 from bitnear.options import (
@@ -40,8 +41,7 @@ from bitnear.results import (
     Record,
     SearchResult,
 )
-from bitnear.store.snapshots import write_snapshot
-from bitnear.store.storage import Handle
+from bitnear.store.handle import Handle
 from bitnear.store.view import View
 from bitnear.studies.entropy import Population
 from bitnear.studies.study_results import Classification, Curves, Entropy, Evaluation, Features, Label
@@ -52,8 +52,9 @@ from bitnear.work import FilePath, Progress
 class Collection(AnyCollection):
     """Stored vectors of one length, with ids and metadata. A `Database` makes and opens them."""
 
-    def __init__(self, name: str, handle: Handle) -> None:
-        self.name, self._handle = name, handle
+    def __init__(self, handle: Handle, owner: object) -> None:
+        self.name, self._handle = handle.name, handle
+        self._owner = owner  # keeps the folder open, even if the database is forgotten
 
     def __repr__(self) -> str:
         return f"<bitnear.Collection {self.name!r}>"
@@ -63,14 +64,17 @@ class Collection(AnyCollection):
 
     def view(self) -> View:
         """The collection as it is now, unchanged by later writes."""
-        return self._handle.storage.view
+        return self._handle.view
+
+    def json(self) -> JsonCalls:
+        """The calls whose answers may be long, for a service that streams them."""
+        return JsonCalls(self.view())
 
     def info(self) -> Info:
-        return self.view().info()
+        return self.view().info()._replace(state="damaged" if self._handle.damage else "ok")
 
     def configure(self, measure: MeasureName = None, beta: Beta = None) -> Info:
-        with self._handle.storage.write() as write:
-            write.settings = write.settings.changed(measure=measure, beta=beta)
+        self._handle.storage.write(lambda write: write.configure(measure=measure, beta=beta))
         return self.info()
 
     def health(self) -> Health:
@@ -82,8 +86,7 @@ class Collection(AnyCollection):
     def upsert(
         self, vectors: object, ids: Iterable[Id | None] | None = None, metadata: Iterable[Metadata | None] | None = None
     ) -> list[str]:
-        with self._handle.storage.write() as write:
-            return rows.upsert(write, vectors, ids, metadata)
+        return self._handle.storage.write(rows.upsert(self.view(), vectors, ids, metadata))
 
     def get(self, id: Id) -> Record:
         return rows.get(self.view(), id)
@@ -92,12 +95,10 @@ class Collection(AnyCollection):
         return rows.page(self.view(), cursor, limit, filter)
 
     def set_metadata(self, id: Id, metadata: Metadata | None) -> Record:
-        with self._handle.storage.write() as write:
-            return rows.set_metadata(write, id, metadata)
+        return self._handle.storage.write(rows.set_metadata(self.view(), id, metadata))
 
     def delete(self, ids: Iterable[Id] | None = None, filter: Filter = None) -> int:
-        with self._handle.storage.write() as write:
-            return rows.delete(write, ids, filter)
+        return self._handle.storage.write(rows.delete(self.view(), ids, filter))
 
     def search(self, vector: object = None, *, id: Id | None = None, **options: Unpack[SearchOptions]) -> SearchResult:
         return searches.search(self.view(), vector, id, checked(options, SearchOptions))
@@ -107,6 +108,16 @@ class Collection(AnyCollection):
     ) -> SearchResult | None:
         """As `search`, but on this thread alone, and None if that might take more than a millisecond or two."""
         return searches.try_search(self.view(), vector, id, checked(options, SearchOptions))
+
+    def search_together(
+        self, calls: Sequence[dict[str, Any]], threads: int | None = None
+    ) -> list[searches.SearchOutcome]:
+        """`search` with each of these sets of arguments: for a service, whose clients each send one.
+
+        Those with the same options go through the kernel as a batch. Each gets its result or its error, or None if it
+        may be long and should go by itself.
+        """
+        return searches.search_together(self.view(), calls, threads)
 
     def search_batch(self, vectors: object, **options: Unpack[SearchOptions]) -> BatchResult:
         return searches.search_batch(self.view(), vectors, checked(options, SearchOptions))
@@ -133,7 +144,7 @@ class Collection(AnyCollection):
         filter: Filter = None,
         **options: Unpack[ClusterOptions],
     ) -> list[Member]:
-        return collection_jobs.clusters(self.view(), filter, method, max_distance, checked(options, ClusterOptions))
+        return list(self.json().clusters(method, max_distance, filter=filter, **options))
 
     def diverse(
         self, n: int, *, first: Iterable[Id] | None = None, filter: Filter = None, **options: Unpack[DiverseOptions]
@@ -185,4 +196,4 @@ class Collection(AnyCollection):
         return rows.export(self.view(), format, progress)
 
     def snapshot(self, path: FilePath) -> None:
-        write_snapshot(self._handle.storage.path, Path(path))
+        self._handle.snapshot(Path(path))

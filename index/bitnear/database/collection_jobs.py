@@ -8,7 +8,7 @@ import numpy as np
 
 from bitnear.arguments import whole_number
 from bitnear.errors import InvalidInput
-from bitnear.jobs.clusters import find_clusters
+from bitnear.jobs.clusters import Clusters, find_clusters
 from bitnear.jobs.diversity import listed, pick
 from bitnear.options import ClusterOptions, DiverseOptions, MaxDistance, PairOptions
 from bitnear.results import Integers, Member, Pair, Pick
@@ -36,11 +36,16 @@ def pairs(
 
 def clusters(
     view: View, filter: object, method: str, max_distance: MaxDistance, options: ClusterOptions
-) -> list[Member]:
+) -> Iterator[Member]:
     measure, corpus = view.measure(options), view.corpus(filter)
     found = find_clusters(corpus, method, measure, max_distance, options, view.limits.max_pairs)
-    ids, centres = view.ids(corpus.keys()), found.centres[found.labels].tolist()
-    return list(map(Member, ids, found.labels.tolist(), map(ids.__getitem__, centres)))
+    return _members(view, corpus.keys(), found)
+
+
+def _members(view: View, keys: Integers, found: Clusters) -> Iterator[Member]:
+    for start in range(0, len(keys), _PIECE_PAIRS):
+        own, labels = keys[start : start + _PIECE_PAIRS], found.labels[start : start + _PIECE_PAIRS]
+        yield from map(Member, view.ids(own), labels.tolist(), _ids(view, keys[found.centres[labels]]))
 
 
 def diverse(view: View, filter: object, n: int, first: object, options: DiverseOptions) -> list[Pick]:

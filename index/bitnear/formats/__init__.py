@@ -14,7 +14,7 @@ from bitnear.formats.files import (
 from bitnear.formats.fingerprints import FINGERPRINTS
 from bitnear.formats.forms import VECTOR_FORMS
 from bitnear.formats.model import Batch, Header
-from bitnear.formats.npy import read_array
+from bitnear.formats.npy import array_extent, read_array
 from bitnear.formats.reader import Reader
 from bitnear.formats.vectors import decode_vector, decode_vectors, encode_hex
 
@@ -26,6 +26,7 @@ __all__ = [
     "Batch",
     "Header",
     "Reader",
+    "array_extent",
     "check_options",
     "csv_rows",
     "decode_vector",

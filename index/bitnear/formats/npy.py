@@ -89,6 +89,13 @@ def read_array(data: bytes) -> tuple[NDArray[Any], bytes]:
         raise InvalidInput(f"the .npy array is cut short, or holds no numbers: {error}") from None
 
 
+def array_extent(start: bytes) -> tuple[int, int]:
+    """From the first bytes of an array's file: the most vectors that it can hold, and its size."""
+    stream = io.BytesIO(start)
+    (shape, _, dtype), _ = _parse_header(stream.read)
+    return math.prod(shape[:1]), stream.tell() + math.prod(shape) * dtype.itemsize
+
+
 def _parse_header(read: Callable[[int], bytes]) -> tuple[_Array, bytes]:
     """What the header says, and its text."""
     magic = read(8)

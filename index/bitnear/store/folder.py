@@ -5,18 +5,25 @@ import re
 import secrets
 import shutil
 import socket
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from bitnear.errors import Conflict, InvalidInput
+from bitnear.errors import Conflict, InvalidInput, NotFound
 from bitnear.store.disk import move, sync
 from bitnear.store.table import FILE_NAME
 
 _NAME = re.compile(r"[A-Za-z0-9_](?:[A-Za-z0-9_.-]{0,126}[A-Za-z0-9_-])?")
 _REPLACED = "~replaced"  # no name ends so
+_DEVICE = re.compile(r"(?:con|prn|aux|nul|com[0-9]|lpt[0-9])(?:\..*)?", re.IGNORECASE)
+
+
+def check_new_name(name: str) -> None:
+    if _DEVICE.fullmatch(name):
+        raise InvalidInput(f"a collection's name cannot be {name!r}, which Windows takes for a device")
 
 
 def check_name(name: object) -> str:
@@ -30,10 +37,21 @@ def check_name(name: object) -> str:
 
 
 class Folder:
-    """Held by one process at a time. The system frees the lock however that process ends."""
+    """Owned by one process at a time. The system frees the lock however that process ends.
 
-    def __init__(self, path: Path) -> None:
-        self._collections, self._staging = path / "collections", path / ".bitnear-staging"
+    Segments lie apart from the collections' folders, since Windows renames no folder in which a file is mapped.
+    """
+
+    def __init__(self, path: Path, read_only: bool = False) -> None:
+        self.path, self._read_only, self._process = path, read_only, os.getpid()
+        self._collections, self._segments = path / "collections", path / "segments"
+        self._staging = path / ".bitnear-staging"
+        self.frozen = read_only and not os.access(self._collections, os.W_OK)
+        """Whether this process may write no file here, not even SQLite's locks."""
+        if read_only:
+            if not self._collections.is_dir():
+                raise NotFound(f"there is no data folder {str(path)!r} to read")
+            return
         self._collections.mkdir(parents=True, exist_ok=True)
         self._lock = FileLock(path / ".bitnear-lock", timeout=0, thread_local=False)
         owner = path / ".bitnear-owner"
@@ -46,17 +64,53 @@ class Folder:
             with suppress(OSError):  # a full disk must not keep anyone from reading
                 owner.write_text(f"process {os.getpid()} on {socket.gethostname()}")
             self._recover()
+            self._identity = (path / ".bitnear-lock").stat()
             sync(path)
         except BaseException:
             self.release()
             raise
 
     def release(self) -> None:
-        self._lock.release()
+        if self.owned:
+            self._lock.release()
+
+    @property
+    def inherited(self) -> bool:
+        """Whether this process was forked from the one that opened the folder."""
+        return os.getpid() != self._process
+
+    @property
+    def owned(self) -> bool:
+        return not self._read_only and not self.inherited
+
+    def check_owner(self) -> None:
+        if self._read_only:
+            raise Conflict(f"the data folder {self.path} is open for reading only")
+        if self.inherited:
+            raise Conflict(
+                f"only process {self._process}, which opened {self.path}, may write to it, and this is a forked "
+                "child of it: return the rows to the parent, or write through a server"
+            )
+
+    def is_in_place(self) -> bool:
+        """False once somebody has deleted the folder, or put another in its place."""
+        lock = self.path / ".bitnear-lock"
+        return lock.exists() and os.path.samestat(lock.stat(), self._identity)
 
     def names(self) -> set[str]:
-        folders = (path.parent for path in self._collections.glob(f"*/{FILE_NAME}"))
-        return {folder.name for folder in folders if _NAME.fullmatch(folder.name)}
+        names = {path.parent.name.removesuffix(_REPLACED) for path in self._collections.glob(f"*/{FILE_NAME}")}
+        return set(filter(_NAME.fullmatch, names))
+
+    def has(self, name: str) -> bool:
+        """Also for the moment in which a restore has set the old folder aside."""
+        if not _NAME.fullmatch(name):
+            return False
+        found = any((self.of(folder) / FILE_NAME).exists() for folder in (name, name + _REPLACED, name))
+        # Some disks find a folder by its name in any letter case.
+        return found and (sys.platform == "linux" or name in self.names())
+
+    def segments_of(self, name: str) -> Path:
+        return self._segments / name
 
     def of(self, name: str) -> Path:
         return self._collections / name
@@ -73,28 +127,33 @@ class Folder:
 
     def install(self, staged: Path, name: str) -> None:
         """Make a staged folder the collection's. A crash leaves the old one or the new."""
-        target = self.of(name)
-        aside = target.with_name(name + _REPLACED)
+        target, aside = self.of(name), self.of(name + _REPLACED)
         try:
+            self.settle(name)
             if target.exists():
                 move(target, aside)
             move(staged, target)
         finally:
-            self._settle(aside)
+            self.settle(name)
 
     def remove(self, name: str) -> None:
+        self.settle(name)
         self._discard(self.of(name))
+        shutil.rmtree(self.segments_of(name), ignore_errors=True)
 
     def _recover(self) -> None:
         shutil.rmtree(self._staging, ignore_errors=True)
         self._staging.mkdir(exist_ok=True)
         for aside in list(self._collections.glob(f"*{_REPLACED}")):
-            self._settle(aside)
+            self.settle(aside.name.removesuffix(_REPLACED))
+        for segments in list(self._segments.glob("*")):
+            if not self.of(segments.name).exists():
+                shutil.rmtree(segments, ignore_errors=True)
 
-    def _settle(self, aside: Path) -> None:
+    def settle(self, name: str) -> None:
         """Put a folder that was set aside back, unless its successor has arrived."""
+        target, aside = self.of(name), self.of(name + _REPLACED)
         if aside.exists():
-            target = aside.with_name(aside.name.removesuffix(_REPLACED))
             if target.exists():
                 self._discard(aside)
             else:

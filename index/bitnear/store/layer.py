@@ -4,7 +4,7 @@ Layers are merged, since few and large segments search fastest. A row is rebuilt
 """
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -15,33 +15,48 @@ from bitnear.results import Integers
 from bitnear.store import segment as segments
 from bitnear.store.field_index import FieldIndexes, mask_of
 from bitnear.store.filters import Predicate
-from bitnear.store.records import Records, RecordText, line_starts, parse_records
+from bitnear.store.records import Records, RecordText, Spans, line_starts
 from bitnear.store.segment import Segment
+from bitnear.store.state import Tally
+from bitnear.store.table import Checksums, Edit
 
 _WINDOW_ROWS = 8192
 _QUICK_ROWS = 1024  # an index of so few is made in under a millisecond
 
 
 class Edits:
-    """The records, by row, that replace some of a segment's."""
+    """The records and checksums, by row, that replace some of a segment's."""
 
-    def __init__(self, segment: Segment, lines: dict[int, bytes]) -> None:
+    def __init__(self, segment: Segment, lines: dict[int, Edit]) -> None:
         self._segment, self.lines = segment, lines
+
+    @cached_property
+    def rows(self) -> Integers:
+        return np.array(sorted(self.lines), np.int64)
+
+    @cached_property
+    def records(self) -> Records:
+        """In the order of `rows`."""
+        edits = [self.lines[row] for row in self.rows.tolist()]
+        text = np.frombuffer(b"".join(edit.record for edit in edits), np.uint8)
+        return Records(text, line_starts(text), np.array([edit.id_length for edit in edits], np.int32))
 
     @cached_property
     def indexes(self) -> tuple[FieldIndexes, Mask]:
         """Their indexes, and the slots for which these hold."""
-        text = np.frombuffer(b"".join(self.lines.values()), np.uint8)
-        slots, words = self._segment.slots[list(self.lines)], self._segment.indexes.words
-        return FieldIndexes(Records(text, line_starts(text)), slots, words), mask_of(slots, words)
+        slots, words = self._segment.slots[self.rows], self._segment.indexes.words
+        return FieldIndexes(self.records, slots, words), mask_of(slots, words)
 
 
 class Layer:
     """Immutable: a change gives a new layer over the same segment. `live` is None while every row is."""
 
-    def __init__(self, segment: Segment, live: Mask | None = None, edits: Edits | None = None) -> None:
+    def __init__(
+        self, segment: Segment, live: Mask | None = None, edits: Edits | None = None, tally: Tally | None = None
+    ) -> None:
         self.segment, self.live, self.edits = segment, live, edits or Edits(segment, {})
-        self.count = len(segment) if live is None else int(np.bitwise_count(live).sum())
+        self.tally = tally or Tally.of(segment.checksums)
+        self.count = self.tally.rows
         self._keys, self._last = segment.keys.data, len(segment) - 1
 
     @property
@@ -53,19 +68,42 @@ class Layer:
         """About what the live rows would take in a new segment."""
         return self.segment.size * self.count // len(self.segment)
 
-    def without(self, keys: Integers) -> "Layer":
-        """Less those of the keys, distinct and ascending, that lie in this layer's range."""
-        segment = self.segment
-        start, end = keys.searchsorted((segment.first, segment.end))
-        if start == end:
-            return self
-        gone = mask_of(segment.slots[segment.rows_of(keys[start:end])], segment.indexes.words)
-        return Layer(segment, self._live_slots & ~gone, self.edits)
+    @cached_property
+    def longest_record(self) -> int:
+        return max(self.segment.records.longest, self.edits.records.longest if self.edits.lines else 0)
 
-    def edited(self, records: dict[int, bytes]) -> "Layer":
-        """With new records for some keys."""
-        lines = self.edits.lines | {self.row_of(key): record for key, record in records.items()}
-        return Layer(self.segment, self.live, Edits(self.segment, lines))
+    def without(self, keys: Integers) -> "Layer":
+        """Less those of some distinct, ascending keys that are live here."""
+        segment = self.segment
+        if not len(keys) or keys[-1] < segment.first or keys[0] >= segment.end:
+            return self
+        rows = segment.rows_of(segment.held(keys))
+        if not len(rows := rows[self._allowed(self._live_slots, rows)]):
+            return self
+        live = self._live_slots & ~mask_of(segment.slots[rows], segment.indexes.words)
+        return Layer(segment, live, self.edits, self.tally.less(Tally.of(self.checksums(segment.keys[rows]))))
+
+    def edited(self, edits: dict[int, Edit]) -> "Layer":
+        """With the edits of those of these live keys that lie here."""
+        if not len(keys := self.segment.held(np.array(sorted(edits), np.int64))):
+            return self
+        own = {self.row_of(key): edits[key] for key in keys.tolist()}
+        tally = self.tally.less(Tally.of(self.checksums(keys))).plus(
+            Tally(len(own), sum(e.checksum for e in own.values()))
+        )
+        return Layer(self.segment, self.live, Edits(self.segment, self.edits.lines | own), tally)
+
+    def checksums(self, keys: Integers) -> Checksums:
+        rows = self.segment.rows_of(keys)
+        checksums = self.segment.checksums[rows]
+        if lines := self.edits.lines:
+            for i, row in enumerate(rows.tolist()):
+                if row in lines:
+                    checksums[i] = lines[row].checksum
+        return checksums
+
+    def live_keys(self) -> Integers:
+        return np.concatenate([np.empty(0, np.int64), *(self.segment.keys[rows] for rows in self.rows())])
 
     def mask(self, filter: Predicate | None) -> Mask | None:
         """The live slots that match."""
@@ -93,13 +131,13 @@ class Layer:
             if len(rows := rows if mask is None else rows[self._allowed(mask, rows)]):
                 yield rows
 
-    def find(self, id: str) -> int | None:
-        """The key of the live row with this id."""
-        for row in self.segment.candidates(id):
-            key = self._keys[row]
-            if self._allowed(self._live_slots, row) and parse_records([self.line(key)])[0] == [id]:
-                return key
-        return None
+    def with_hashes(self, hashes: Checksums) -> tuple[Checksums, Integers]:
+        """The live rows whose ids have one of these distinct hashes: their hashes, and their keys."""
+        found, rows = self.segment.with_hashes(hashes)
+        if not len(rows):
+            return found, rows
+        live = self._allowed(self._live_slots, rows)
+        return found[live], self.segment.keys[rows[live]]
 
     def row_of(self, key: int) -> int:
         """The row of a key that the segment holds. Counting from both ends brackets it, exactly if keys are dense."""
@@ -108,11 +146,16 @@ class Layer:
 
     def line(self, key: int) -> RecordText:
         row, records = self.row_of(key), self.segment.records
-        return self.edits.lines.get(row) or records.text[records.starts[row] : records.starts[row + 1]]
+        edit = self.edits.lines.get(row)
+        return edit.record if edit else records.text[records.starts[row] : records.starts[row + 1]]
 
-    def lines(self, rows: Integers) -> list[RecordText]:
-        lines = self.segment.records.lines(rows)
-        return list(map(self.edits.lines.get, rows.tolist(), lines)) if self.edits.lines else lines
+    def spans(self, rows: Integers, places: Integers) -> Iterator[tuple[Spans, Spans]]:
+        """As `Records.spans`, wherever the rows' records now lie."""
+        if self.edits.lines:
+            edited = np.isin(rows, self.edits.rows)
+            yield self.edits.records.spans(self.edits.rows.searchsorted(rows[edited]), places[edited])
+            rows, places = rows[~edited], places[~edited]
+        yield self.segment.records.spans(rows, places)
 
     @property
     def _live_slots(self) -> Mask:
@@ -123,12 +166,24 @@ class Layer:
         return np.asarray(mask.view(np.uint8)[slots >> 3] >> (slots & 7) & 1, bool)
 
 
-TAIL_BYTES = 64 << 10
+TAIL_BYTES = 32 << 10
 
 _GROWTH = 2
 _DELETED_SHARE = 0.2
 _EDITED_SHARE = 1 / 128
 _FREE_EDITS = 256
+
+
+def tally_of(layers: Iterable[Layer]) -> Tally:
+    return Tally.total(layer.tally for layer in layers)
+
+
+def index_like(layers: Iterable[Layer], built: Iterable[Segment]) -> None:
+    """Give large new segments the indexes that filters have been using."""
+    for segment in built:
+        if segment.file:
+            for field in {field for layer in layers for field in layer.segment.indexes.fields}:
+                segment.indexes.get(field)
 
 
 def without_tail(layers: Sequence[Layer]) -> Sequence[Layer]:

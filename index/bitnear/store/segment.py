@@ -1,15 +1,16 @@
 """A segment: the rows of a range of keys, as they were at one revision, laid out for searching.
 
 It is derived from the table and never changes. Its rows are numbered in key order; its tiles put them in slots. A
-large segment is saved and mapped, and its file is believed only if the table lists it with the right checksum.
+large segment is saved and mapped, and its file is believed only if the state lists it with the right checksum.
 """
 
 import logging
-import mmap
 import secrets
+import threading
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,20 +19,24 @@ from numpy.typing import NDArray
 
 from bitnear.kernel.building import build_tiles
 from bitnear.kernel.tiles import LAYOUT, Tiles
-from bitnear.packing import byte_length
+from bitnear.packing import Packed, byte_length
 from bitnear.results import Integers
+from bitnear.store.disk import map_file
 from bitnear.store.field_index import FieldIndexes, Slots
-from bitnear.store.records import Records, line_starts
-from bitnear.store.table import READ_ROWS, Chunk, Table
+from bitnear.store.records import Records, id_lengths_of, line_starts
+from bitnear.store.state import SegmentFile, Settings
+from bitnear.store.table import READ_ROWS, Checksums, Chunk, Table
 
 SUFFIX = ".segment"
-MAX_BYTES = 384 << 20
+MAX_BYTES = 336 << 20
 SAVED_BYTES = 1 << 20  # a smaller one is built in milliseconds, and lives in memory alone
 
-_MAGIC = int.from_bytes(b"bitnear1", "little")  # its last byte changes with `Arrays`
+_MAGIC = int.from_bytes(b"bitnear2", "little")  # its last byte changes with `Arrays`
 _ROW_OVERHEAD = 64
 _ALIGNMENT = 64
 _HEADER_WORDS = 16
+_LARGE_BYTES = 8 << 20
+_large_builds = threading.RLock()  # they take turns, since each needs twice its size in memory
 
 log = logging.getLogger("bitnear.store")
 
@@ -42,27 +47,26 @@ class Arrays(NamedTuple):
     tiles: NDArray[np.uint8]
     keys: Integers
     slots: Slots
-    hashes: NDArray[np.uint64]  # the CRC-32 of a row's id above the row's number, sorted
+    checksums: Checksums
+    hashes: Checksums  # the CRC-32 of each id, sorted
+    hashed_rows: Slots  # the row of each of those
     starts: Integers
+    id_lengths: Slots
     text: NDArray[np.uint8]
 
 
-_TYPES = (np.uint8, np.int64, np.int32, np.uint64, np.int64, np.uint8)
-
-
-class SegmentFile(NamedTuple):
-    name: str
-    checksum: int
+_TYPES = (np.uint8, np.int64, np.int32, np.uint32, np.uint32, np.int32, np.int64, np.int32, np.uint8)
 
 
 class Segment:
     def __init__(self, arrays: Arrays, revision: int, file: SegmentFile | None = None) -> None:
         self.revision, self.file = revision, file
         self.tiles = Tiles(arrays.tiles)
-        self.keys, self.slots, self._hashes = arrays.keys, arrays.slots, arrays.hashes
+        self.keys, self.slots, self.checksums = arrays.keys, arrays.slots, arrays.checksums
+        self._hashes, self._hashed_rows = arrays.hashes, arrays.hashed_rows
         self.first, self.end = int(self.keys[0]), int(self.keys[-1]) + 1
         self.size = _size(len(self), self.tiles.bits, len(arrays.text))
-        self.records = Records(arrays.text, arrays.starts)
+        self.records = Records(arrays.text, arrays.starts, arrays.id_lengths)
         self.indexes = FieldIndexes(self.records, self.slots, len(self.tiles.everything))
 
     def __len__(self) -> int:
@@ -72,31 +76,61 @@ class Segment:
         """The rows of keys that the segment holds."""
         return keys - self.first if self.end - self.first == len(self) else self.keys.searchsorted(keys)
 
-    def candidates(self, id: str) -> list[int]:
-        """The rows that may have this id."""
-        least = zlib.crc32(id.encode()) << 32
-        start, end = self._hashes.searchsorted(np.array([least, least + len(self)], np.uint64))
-        return [entry - least for entry in self._hashes[start:end].tolist()]
+    def held(self, keys: Integers) -> Integers:
+        """Those of some ascending keys that the segment holds."""
+        start, end = keys.searchsorted((self.first, self.end))
+        inside = keys[start:end]
+        return inside[self.keys[self.rows_of(inside)] == inside] if start < end else inside
+
+    def stored_vectors(self, rows: Integers) -> Packed:
+        """As the table has them."""
+        return self.tiles.vectors(self.slots[rows].astype(np.int64))
+
+    def with_hashes(self, hashes: Checksums) -> tuple[Checksums, Integers]:
+        """The rows whose ids have one of these distinct hashes: their hashes, and the rows."""
+        starts, ends = self._hashes.searchsorted(hashes), self._hashes.searchsorted(hashes, "right")
+        if not (counts := ends - starts).any():
+            return hashes[:0], starts[:0]
+        places = np.repeat(ends - counts.cumsum(), counts) + np.arange(counts.sum())
+        return self._hashes[places], self._hashed_rows[places].astype(np.int64)
+
+    def hashes_from(self, key: int) -> Checksums:
+        """The distinct hashes of the ids of the rows from a key on."""
+        hashes = self._hashes[self._hashed_rows >= self.keys.searchsorted(key)]
+        return np.unique(hashes) if len(hashes) > 1 else hashes
+
+    def repeated_hashes(self) -> Checksums:
+        return np.extract(self._hashes[1:] == self._hashes[:-1], self._hashes[1:])
 
 
-def build_segments(table: Table, keys: range, bits: int, revision: int, folder: Path) -> Iterator[Segment]:
-    """As few segments as hold the rows with these keys. Memory is bounded by one of them."""
-    chunks = table.read(keys.start, keys.stop, bits)
-    while arrays := _gather(chunks, bits, len(keys)):
+def hashes_of(ids: Sequence[bytes]) -> Checksums:
+    return np.fromiter(map(zlib.crc32, ids), np.uint32, len(ids))
+
+
+def build_segments(
+    table: Table, keys: range, settings: Settings, revision: int, folder: Path | None
+) -> Iterator[Segment]:
+    """As few segments as hold the rows with these keys, saved in `folder` if they are large."""
+    chunks = table.read(keys.start, keys.stop, settings.width)
+
+    def build(head: list[Chunk]) -> Segment:
+        arrays = _gather(chain(head, chunks), settings, len(keys))
         segment = Segment(arrays, revision)
-        if segment.size >= SAVED_BYTES:
-            segment = _saved(arrays, revision, folder) or segment
-        del arrays
+        return (folder and segment.size >= SAVED_BYTES and _saved(arrays, revision, folder)) or segment
+
+    while head := list(_up_to(min(_LARGE_BYTES, MAX_BYTES), chunks, settings)):
+        with _large_builds if sum(_chunk_size(chunk, settings) for chunk in head) >= _LARGE_BYTES else nullcontext():
+            segment = build(head)
         yield segment
 
 
 def load_segment(folder: Path, file: SegmentFile) -> Segment | None:
     """None if the file is missing, damaged, not the one listed, or of another layout."""
     try:
-        memory = _map(folder / file.name)
-    except (OSError, ValueError):
+        memory = map_file(folder / file.name)
+    except OSError:
         return None
-    return _unpack(memory, file) if zlib.crc32(memory) == file.checksum else None
+    return _unpack(memory, file) if zlib.crc32(memory.data) == file.checksum else None
 
 
 def remove_files(folder: Path, files: Iterable[str]) -> None:
@@ -110,30 +144,46 @@ def _size(rows: int, bits: int, text: int) -> int:
     return rows * (byte_length(bits) + _ROW_OVERHEAD) + text
 
 
-def _gather(chunks: Iterator[Chunk], bits: int, most: int) -> Arrays | None:
-    """Take chunks until a segment is full."""
-    keys, hashes, starts = [], [], [np.zeros(1, np.int64)]
-    vectors = np.empty((min(most, MAX_BYTES // _size(1, bits, 0) + READ_ROWS), byte_length(bits)), np.uint8)
-    text, count = bytearray(), 0
+def _chunk_size(chunk: Chunk, settings: Settings) -> int:
+    return _size(len(chunk.keys), settings.bits, len(chunk.records))
+
+
+def _up_to(most: int, chunks: Iterable[Chunk], settings: Settings) -> Iterator[Chunk]:
+    """Take chunks until they pass a size."""
     for chunk in chunks:
+        yield chunk
+        if (most := most - _chunk_size(chunk, settings)) <= 0:
+            return
+
+
+def _gather(chunks: Iterable[Chunk], settings: Settings, most_rows: int) -> Arrays:
+    """Take chunks until a segment is full."""
+    keys, checksums, hashes, starts, id_lengths = [], [], [], [np.zeros(1, np.int64)], []
+    most_rows = min(most_rows, MAX_BYTES // _size(1, settings.bits, 0) + READ_ROWS)
+    vectors, text, count = np.empty((most_rows, settings.width), np.uint8), bytearray(), 0
+    for chunk in _up_to(MAX_BYTES, chunks, settings):
+        own_starts = line_starts(np.frombuffer(chunk.records, np.uint8))
         keys.append(chunk.keys)
-        hashes.append(np.fromiter(map(zlib.crc32, chunk.ids), np.uint64, len(chunk.keys)))
-        starts.append(line_starts(np.frombuffer(chunk.records, np.uint8))[1:] + len(text))
+        checksums.append(chunk.checksums)
+        hashes.append(hashes_of(chunk.ids))
+        starts.append(own_starts[1:] + len(text))
+        id_lengths.append(id_lengths_of(own_starts, chunk.metadata))
         vectors[count : count + len(chunk.keys)] = chunk.vectors
         text += chunk.records
         count += len(chunk.keys)
-        if _size(count, bits, len(text)) >= MAX_BYTES:
-            break
-    if not count:
-        return None
-    all_keys = np.concatenate(keys)
-    tiles = build_tiles(vectors[:count], bits, all_keys)
+    all_keys, all_hashes = np.concatenate(keys), np.concatenate(hashes)
+    tiles = build_tiles(vectors[:count], settings.bits, all_keys)
+    del vectors
+    hashed_rows = np.argsort(all_hashes, kind="stable").astype(np.int32)
     return Arrays(
         tiles=tiles.memory,
         keys=all_keys,
         slots=np.argsort(tiles.keys).astype(np.int32),
-        hashes=np.sort(np.concatenate(hashes) << 32 | np.arange(count, dtype=np.uint64)),
+        checksums=np.concatenate(checksums),
+        hashes=all_hashes[hashed_rows],
+        hashed_rows=hashed_rows,
         starts=np.concatenate(starts),
+        id_lengths=np.concatenate(id_lengths),
         text=np.frombuffer(text, np.uint8),
     )
 
@@ -145,24 +195,20 @@ def _saved(arrays: Arrays, revision: int, folder: Path) -> Segment | None:
     header[: 3 + len(arrays)] = _MAGIC, LAYOUT, revision, *(array.size for array in contents[1:])
     name, checksum = secrets.token_hex(8) + SUFFIX, 0
     try:
+        folder.mkdir(parents=True, exist_ok=True)
         with (folder / name).open("wb") as stream:
             for array in contents:
                 for piece in (array.data, bytes(-array.nbytes % _ALIGNMENT)):
                     stream.write(piece)
                     checksum = zlib.crc32(piece, checksum)
-        return _unpack(_map(folder / name), SegmentFile(name, checksum))
+        return _unpack(map_file(folder / name), SegmentFile(name, checksum))
     except OSError as error:
         remove_files(folder, [name])
         log.warning("A segment of %s stays in memory, since it could not be saved: %s", folder.name, error)
         return None
 
 
-def _map(path: Path) -> mmap.mmap:
-    with path.open("rb") as stream:
-        return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
-
-
-def _unpack(memory: mmap.mmap, file: SegmentFile) -> Segment | None:
+def _unpack(memory: NDArray[np.uint8], file: SegmentFile) -> Segment | None:
     header = np.frombuffer(memory, np.int64, _HEADER_WORDS)
     magic, layout, revision, *lengths = header.tolist()
     if (magic, layout) != (_MAGIC, LAYOUT):

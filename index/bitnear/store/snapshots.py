@@ -1,6 +1,6 @@
 """A snapshot: a compact copy of a collection's table, followed by a seal that SQLite ignores.
 
-The seal is a mark and the SHA-256 of all before it. SQLite's own checks would miss a flipped bit in a vector.
+The seal is a mark and the SHA-256 of all before it.
 """
 
 import hashlib
@@ -13,10 +13,11 @@ from bitnear.errors import Conflict, InvalidInput, LimitExceeded
 from bitnear.formats import Batch
 from bitnear.limits import Limits
 from bitnear.packing import check_padding
-from bitnear.store.disk import replacing
+from bitnear.store.disk import Unsound, disk_errors, replacing
 from bitnear.store.entries import Entries, make_entries
 from bitnear.store.records import parse_records
-from bitnear.store.table import NO_END, Table
+from bitnear.store.state import Tally
+from bitnear.store.table import FORMAT, MISCOUNTED, NO_END, Table, open_to_read
 from bitnear.work import Progress
 
 _MARK = b"bitnear snapshot"
@@ -24,10 +25,15 @@ _SEAL_BYTES = len(_MARK) + hashlib.sha256().digest_size
 _BLOCK = 4 << 20
 
 
-def write_snapshot(table_path: Path, path: Path) -> None:
+def write_snapshot(table_path: Path, path: Path, subject: str) -> None:
+    """Only a copy whose every row is sound gets a seal."""
     with replacing(path) as draft:
-        with closing(Table(table_path, "mode=ro")) as table:
-            table.copy_to(draft)
+        with disk_errors(subject, draft.parent):
+            with closing(open_to_read(table_path)) as table:
+                table.copy_to(draft)
+            with closing(Table(draft, "mode=ro&immutable=1")) as copy:
+                copy.check_format(subject)
+                copy.verify(copy.state())
         seal = _seal(draft, draft.stat().st_size)
         with draft.open("ab") as stream:
             stream.write(seal)
@@ -40,12 +46,12 @@ class Snapshot:
         self._table = table
         with _refusing():
             table.check_format("it")
-            size = max(path.stat().st_size - _SEAL_BYTES, 0)
+            self._size = size = max(path.stat().st_size - _SEAL_BYTES, 0)
             with path.open("rb") as stream:
                 stream.seek(size)
                 if stream.read() != _seal(path, size):
                     raise ValueError("its checksum is missing or wrong, so it was cut short or changed")
-            self.settings, self._count = table.state()[0].changed(), table.count()
+            self.settings, self._count = table.state().settings.changed(), table.count()
             if not isinstance(self.settings.fingerprint, str | None):
                 raise ValueError("its settings are damaged")
 
@@ -59,10 +65,17 @@ class Snapshot:
 
     def _read(self, limits: Limits) -> Iterator[Entries]:
         with _refusing():
-            for chunk in self._table.read(0, NO_END, self.settings.bits):
+            size, tally = 0, Tally()
+            for chunk in self._table.read(0, NO_END, self.settings.width):
+                size += chunk.vectors.nbytes + sum(map(len, chunk.ids + chunk.metadata))
+                if size > self._size:
+                    raise ValueError("its rows are larger than the file")
+                tally = tally.plus(Tally.of(chunk.checksums))
                 check_padding(chunk.vectors, self.settings.bits, "a vector")
                 batch = Batch(chunk.vectors, *parse_records([chunk.records]), range(len(chunk.keys)))
                 yield make_entries(batch, "a row", limits)
+            if self._table.version == FORMAT and tally != self._table.state().tally:
+                raise ValueError(MISCOUNTED)
 
 
 @contextmanager
@@ -78,7 +91,7 @@ def _refusing() -> Iterator[None]:
         yield
     except LimitExceeded:
         raise
-    except (sqlite3.Error, Conflict, ValueError, TypeError) as error:
+    except (sqlite3.Error, Unsound, Conflict, ValueError, TypeError) as error:
         raise InvalidInput(f"the file is not a snapshot that can be restored: {error}") from None
 
 

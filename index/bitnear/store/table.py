@@ -1,68 +1,42 @@
-"""A collection's SQLite file: its only truth, and the whole of its stored format.
+"""A collection's SQLite file: its only truth, and the whole of its stored format. Nothing is read from it unchecked.
 
 Every step of a statement gives up the GIL, and getting it back from a busy thread takes 5 ms. So rows go in
-hundreds to a statement, and come out aggregated into one.
+hundreds to a statement, and come out aggregated into one. Ids have no index here, since segments find them: rows are
+only ever appended, which costs the same whatever the ids.
 """
 
+import hashlib
+import os
 import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import orjson
+from numpy.typing import NDArray
 
-from bitnear.arguments import one_of, whole_number
-from bitnear.errors import Conflict
-from bitnear.formats import Header
-from bitnear.measures.measure import Measure
-from bitnear.options import BitOrder, given
-from bitnear.packing import BIT_ORDERS, MAX_BITS, Packed, byte_length
+from bitnear.errors import Conflict, InvalidInput
+from bitnear.packing import Packed, ceil_div
 from bitnear.results import Integers
+from bitnear.store.disk import Unsound
+from bitnear.store.state import Settings, State, Tally
+from bitnear.work import Progress
 
-
-class Settings(NamedTuple):
-    bits: int
-    measure: str = "jaccard"
-    beta: float = 1.0
-    given_order: BitOrder | None = None
-    """None until a user or a file has chosen one."""
-    fingerprint: str | None = None
-
-    @property
-    def bit_order(self) -> BitOrder:
-        return self.given_order or "big"
-
-    @property
-    def header(self) -> Header:
-        return Header(self.bits, self.bit_order, self.fingerprint)
-
-    def changed(self, **changes: Any) -> "Settings":
-        """These settings with every change that is not None, checked and in their usual spelling."""
-        new = self._replace(**given(changes))
-        if new.given_order is not None:
-            one_of("bit_order", new.given_order, BIT_ORDERS)
-        measure = Measure.parse(new.measure, new.beta)
-        bits = whole_number("bits", new.bits, 1, MAX_BITS)
-        return new._replace(bits=bits, measure=measure.name, beta=float(measure.beta))
-
-    def check_agrees(self, wanted: "Settings", collection: str) -> None:
-        """Refuse a request that takes the collection for something else than it is."""
-        for name in ("bits", "measure", "beta", "bit_order"):
-            if (stored := getattr(self, name)) != (asked := getattr(wanted, name)):
-                raise Conflict(f"collection {collection!r} exists with {name} {stored}, not {asked}")
-
-
-FORMAT = 1
+FORMAT = 2
 APPLICATION_ID = int.from_bytes(b"bitn")
 FILE_NAME = "rows.sqlite"
 STATEMENT_ROWS = 256
 READ_ROWS = 1024
 NO_END = 2**63 - 1
+MISCOUNTED = "its rows do not add up to their tally"
 
 _LOG_BYTES = 32 << 20
+_READ_BYTES = 8 << 20
+_LONGEST_STRING = 1_000_000_000  # SQLite's own limit
 
 _SCHEMA = f"""
 PRAGMA page_size = 16384;
@@ -70,52 +44,77 @@ PRAGMA auto_vacuum = FULL;
 BEGIN;
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT};
-CREATE TABLE settings (          -- one row
-    bits INTEGER NOT NULL,
-    measure TEXT NOT NULL,
-    beta REAL NOT NULL,
-    bit_order TEXT,              -- NULL until one is chosen, and big until then
-    fingerprint TEXT,
-    next_key INTEGER NOT NULL,   -- no committed key is ever used again
-    revision INTEGER NOT NULL    -- counts the writes
-) STRICT;
+CREATE TABLE state (               -- two equal rows, so that one may be damaged
+    json TEXT NOT NULL,            -- the settings, the clock, the tally of the rows, and the segment files
+    checksum INTEGER NOT NULL      -- its CRC-32
+);
 CREATE TABLE rows (
-    key INTEGER PRIMARY KEY,     -- write order
-    id TEXT NOT NULL UNIQUE,
-    edited INTEGER,              -- the revision that last changed the metadata alone
-    vector BLOB NOT NULL,        -- packed, first bit high, whatever bit_order says
-    metadata TEXT NOT NULL       -- a JSON object, on one line
-) STRICT;
-CREATE INDEX edits ON rows (edited) WHERE edited IS NOT NULL;
-CREATE TABLE segments (          -- the derived files that may be believed; always safe to empty
-    file TEXT NOT NULL,
-    checksum INTEGER NOT NULL
-) STRICT;
+    key INTEGER PRIMARY KEY,       -- write order
+    checksum INTEGER NOT NULL,     -- the CRC-32 of vector, id and metadata, begun from the key
+    id TEXT NOT NULL,
+    vector BLOB NOT NULL,          -- packed, first bit high, whatever bit_order says; or real numbers, low byte first
+    metadata TEXT NOT NULL         -- a JSON object, on one line
+);
+CREATE TABLE changes (             -- the rows deleted or edited since their segment was built
+    revision INTEGER NOT NULL,
+    key INTEGER NOT NULL,
+    PRIMARY KEY (revision, key)
+) WITHOUT ROWID;
 """
+_SCHEMA_DIGESTS = {1: "d8b5d2994c7c5f37712cba41592d62ac", 2: "fd66f39267023699bd94045b0d1e9f8e"}
+"""Of each format's statements. Another schema could make a small file yield any amount of data."""
 
 _RECORD = "json_quote(id) || ',' || metadata || ',' || char(10)"  # see records.py
 _READ = f"""
-SELECT json_group_array(key), CAST(group_concat(vector, '') AS BLOB), CAST(group_concat(id, x'ff') AS BLOB),
+SELECT group_concat(key), group_concat({{checksum}}), CAST(group_concat(vector, '') AS BLOB),
+       CAST(group_concat(id, x'ff') AS BLOB), CAST(group_concat(metadata, x'ff') AS BLOB),
        CAST(group_concat({_RECORD}, '') AS BLOB)
 FROM rows NOT INDEXED WHERE key >= :first AND key < min(
     :end, coalesce((SELECT key FROM rows WHERE key >= :first ORDER BY key LIMIT 1 OFFSET :count), :end))
 """
 
-
-class Clock(NamedTuple):
-    """How far a collection's history has come."""
-
-    next_key: int = 0
-    revision: int = 0
+T = TypeVar("T")
+Checksums = NDArray[np.uint32]
 
 
 class Chunk(NamedTuple):
     """Consecutive rows."""
 
     keys: Integers
+    checksums: Checksums
     vectors: Packed
     ids: list[bytes]
+    metadata: list[bytes]
     records: bytes
+
+
+class Edit(NamedTuple):
+    """A row's record and checksum since its metadata was changed."""
+
+    record: bytes
+    id_length: int
+    checksum: int
+
+    @staticmethod
+    def of(id: bytes, metadata: bytes, checksum: int) -> "Edit":
+        head = orjson.dumps(id.decode()) + b","
+        return Edit(head + metadata + b",\n", len(head), checksum)
+
+
+class RawRow(NamedTuple):
+    """A row as it lies in the file. In a damaged one, any part but the key may be None."""
+
+    key: int
+    checksum: Any
+    id: Any
+    vector: Any
+    metadata: Any
+
+
+def checksums_of(
+    keys: Iterable[int], vectors: Iterable[Any], ids: Iterable[bytes], metadata: Iterable[bytes]
+) -> list[int]:
+    return list(map(zlib.crc32, metadata, map(zlib.crc32, ids, map(zlib.crc32, vectors, keys))))
 
 
 class Table:
@@ -126,42 +125,53 @@ class Table:
         self._connection = sqlite3.connect(
             f"{path.absolute().as_uri()}?{access}", uri=True, isolation_level=None, check_same_thread=False
         )
+        self.version = FORMAT
 
     @staticmethod
     def create(path: Path, settings: Settings) -> None:
-        table = Table(path, "mode=rwc")
-        try:
+        with closing(Table(path, "mode=rwc")) as table:
             table._connection.executescript(_SCHEMA)
-            table._connection.execute("INSERT INTO settings VALUES (?, ?, ?, ?, ?, ?, ?)", (*settings, *Clock()))
+            table._connection.executemany("INSERT INTO state VALUES (?, ?)", [State(settings).encode()] * 2)
             table._connection.commit()
-        finally:
-            table.close()
 
     def check_format(self, subject: str) -> None:
-        """Refuse a file that is not ours, or that a later version wrote."""
+        """Learn the version, and refuse a file that is not ours or that a later release wrote."""
         if self._one("PRAGMA application_id") != APPLICATION_ID:
             raise Conflict(f"{subject} was not written by bitnear")
-        if (version := self._one("PRAGMA user_version")) != FORMAT:
-            raise Conflict(f"{subject} has format version {version}, and this bitnear reads {FORMAT}: upgrade bitnear")
-        if self._one("SELECT count(*) FROM sqlite_schema WHERE type IN ('view', 'trigger')"):
-            raise Conflict(f"{subject} has views or triggers, which bitnear never writes")
+        self.version = self._one("PRAGMA user_version")
+        if self.version not in _SCHEMA_DIGESTS:
+            raise Conflict(
+                f"{subject} has format version {self.version}, and this bitnear reads {FORMAT}: upgrade bitnear"
+            )
+        if self.version == 1 and sqlite3.sqlite_version_info < (3, 37):
+            raise Conflict(
+                f"{subject} has format version 1, which needs SQLite 3.37, but this Python has "
+                f"{sqlite3.sqlite_version}: open it once with a newer Python, which upgrades it"
+            )
+        query = "SELECT CAST(sql AS BLOB) FROM sqlite_master WHERE substr(name, 1, 7) != 'sqlite_' ORDER BY name"
+        try:
+            statements = b"".join(sql or b"" for [sql] in self._connection.execute(query))
+        except UnicodeDecodeError:  # SQLite's complaint quotes the schema
+            statements = b""
+        if hashlib.sha256(statements).hexdigest()[:32] != _SCHEMA_DIGESTS[self.version]:
+            raise Unsound("its schema is not one that bitnear writes")
 
     def prepare_to_write(self, *, journal: bool) -> None:
         """Without a journal a failed write ruins the file, which suits one that is not yet in use."""
         self._connection.executescript(
             f"PRAGMA journal_mode = {'WAL' if journal else 'OFF'}; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
-            "PRAGMA cache_size = -65536; PRAGMA temp_store = MEMORY; PRAGMA secure_delete = FAST"
+            "PRAGMA temp_store = MEMORY; PRAGMA secure_delete = FAST; PRAGMA cell_size_check = ON"
         )
 
     def close(self) -> None:
         self._connection.close()
 
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """All of the block's changes are on the disk when it ends, or none if it raises."""
+    def transact(self, work: Callable[[], T], *, writing: bool = True) -> T:
+        """The work sees one moment. All its changes are on the disk when it returns, or none if it raises."""
         try:
-            self._connection.execute("BEGIN IMMEDIATE")
-            yield
+            self._connection.rollback()  # one that an interrupt left open
+            self._connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+            result = work()
             self._connection.commit()
         except sqlite3.Error:
             self._connection.rollback()
@@ -169,6 +179,7 @@ class Table:
             raise
         finally:
             self._connection.rollback()
+        return result
 
     def trim_log(self, above: int = 0) -> None:
         """Empty the write-ahead log if it is larger than this. A reader or a full disk only puts that off."""
@@ -184,102 +195,186 @@ class Table:
     def trim_long_log(self) -> None:
         self.trim_log(_LOG_BYTES)
 
-    def state(self) -> tuple[Settings, Clock]:
-        [row] = self._connection.execute(
-            "SELECT bits, measure, beta, bit_order, fingerprint, next_key, revision FROM settings"
-        )
-        return Settings(*row[:5]), Clock(*row[5:])
+    def stamp(self) -> bytes:
+        """Something that changes with each commit."""
+        return bytes(self._one("SELECT CAST(group_concat(json) AS BLOB) FROM state"))
 
-    def set_state(self, settings: Settings, clock: Clock) -> None:
-        self._connection.execute(
-            "UPDATE settings SET (bits, measure, beta, bit_order, fingerprint, next_key, revision)"
-            " = (?, ?, ?, ?, ?, ?, ?)",
-            (*settings, *clock),
-        )
+    def sound_states(self) -> list[State]:
+        """Those of the two copies that pass their checksums."""
+        copies = self._connection.execute("SELECT CAST(json AS BLOB), CAST(checksum AS INTEGER) FROM state")
+        return [State.decode(text) for text, checksum in copies if text and zlib.crc32(text) == checksum]
 
-    def files(self) -> list[tuple[str, int]]:
-        """The name and checksum of each segment file."""
-        return self._connection.execute("SELECT file, checksum FROM segments").fetchall()
+    def state(self) -> State:
+        """Version 1 has only its settings and no checksums, so the settings are checked like any input."""
+        try:
+            if self.version == FORMAT:
+                return self.sound_states()[0]
+            [row] = self._connection.execute("SELECT bits, measure, beta, bit_order, fingerprint FROM settings")
+            return State(Settings(*row).changed())
+        except (IndexError, KeyError, TypeError, ValueError, AttributeError) as error:
+            cause = error if isinstance(error, InvalidInput) else "no sound copy is left"
+            raise Unsound(f"its settings cannot be read: {cause}") from None
 
-    def set_files(self, files: Sequence[tuple[str, int]]) -> None:
-        self._connection.execute("DELETE FROM segments")
-        self._connection.executemany("INSERT INTO segments VALUES (?, ?)", files)
+    def set_state(self, state: State) -> None:
+        self._connection.execute("UPDATE state SET json = ?, checksum = ?", state.encode())
+
+    def last_key(self) -> int:
+        return int(self._one("SELECT coalesce(max(key), -1) FROM rows"))
 
     def insert(self, keys: Sequence[int], ids: Sequence[str], vectors: Packed, metadata: Sequence[str]) -> int:
-        """Add up to STATEMENT_ROWS rows, leaving out those whose key or id is taken, and count the added."""
+        """Add up to STATEMENT_ROWS rows, and return the sum of their checksums."""
         data, width = bytearray(vectors.data), vectors.shape[1]  # Python binds a bytearray far faster than bytes
         blobs = [data[start : start + width] for start in range(0, len(data), width)]
-        values = list(chain.from_iterable(zip(keys, ids, blobs, metadata, strict=True)))
-        # With a function call in it, the statement would first copy every page that it changes, to be able to undo.
-        query = f"INSERT OR IGNORE INTO rows (key, id, vector, metadata) VALUES {','.join(['(?,?,?,?)'] * len(keys))}"
-        return self._connection.execute(query, values).rowcount
+        checksums = checksums_of(keys, blobs, map(str.encode, ids), map(str.encode, metadata))
+        values = list(chain.from_iterable(zip(keys, checksums, ids, blobs, metadata, strict=True)))
+        # With OR FAIL, the statement need not first copy every page that it changes, to be able to undo.
+        self._connection.execute(f"INSERT OR FAIL INTO rows VALUES {','.join(['(?,?,?,?,?)'] * len(keys))}", values)
+        return sum(checksums)
 
-    def keys_of(self, ids: Sequence[str]) -> dict[str, int]:
-        """The key of each of the ids that exists."""
-        found: dict[str, int] = {}
-        for start in range(0, len(ids), STATEMENT_ROWS):
-            some = ids[start : start + STATEMENT_ROWS]
-            query = f"SELECT json_group_array(json_array(id, key)) FROM rows WHERE id IN ({','.join('?' * len(some))})"
-            found.update(orjson.loads(self._one(query, *some)))
-        return found
-
-    def delete(self, keys: Integers) -> None:
+    def delete(self, keys: Integers, revision: int) -> None:
         for start in range(0, len(keys), READ_ROWS):
             some = orjson.dumps(keys[start : start + READ_ROWS].tolist()).decode()
             self._connection.execute("DELETE FROM rows WHERE key IN (SELECT value FROM json_each(?))", (some,))
+            self._connection.execute(
+                "INSERT OR IGNORE INTO changes SELECT ?, value FROM json_each(?)", (revision, some)
+            )
 
-    def edit(self, key: int, metadata: str, revision: int) -> None:
-        self._connection.execute("UPDATE rows SET metadata = ?, edited = ? WHERE key = ?", (metadata, revision, key))
+    def edit(self, key: int, metadata: str, width: int, revision: int) -> Edit:
+        """Replace the metadata of a row, whose other parts must be sound, or the new checksum would vouch for them."""
+        chunk = next(self.read(key, key + 1, width), None)
+        if chunk is None:
+            raise Unsound("a row is missing")
+        [checksum] = checksums_of([key], chunk.vectors, chunk.ids, [metadata.encode()])
+        self._connection.execute("UPDATE rows SET metadata = ?, checksum = ? WHERE key = ?", (metadata, checksum, key))
+        self._connection.execute("INSERT OR IGNORE INTO changes VALUES (?, ?)", (revision, key))
+        return Edit.of(chunk.ids[0], metadata.encode(), checksum)
 
-    def edits(self, first: int, end: int, revision: int) -> dict[int, bytes]:
-        """The records, by key, of the rows in a range whose metadata has changed since a revision."""
-        query = (
-            f"SELECT key, CAST({_RECORD} AS BLOB) FROM rows INDEXED BY edits WHERE edited > ? AND key BETWEEN ? AND ?"
-        )
-        return dict(self._connection.execute(query, (revision, first, end - 1)))
+    def changes(self, first: int, end: int, revision: int) -> tuple[Integers, dict[int, Edit]]:
+        """What has happened to a range of keys since a revision: the keys deleted, ascending, and the edits."""
+        changed = "SELECT key FROM changes WHERE revision > ?1 AND key >= ?2 AND key < ?3"
+        parameters = revision, first, end
+        edits = {}
+        for key, checksum, id, vector, metadata in self._connection.execute(
+            f"{self._raw_rows} WHERE key IN ({changed})", parameters
+        ):
+            if not is_sound(RawRow(key, checksum, id, vector, metadata)):
+                raise Unsound("a row fails its checksum")
+            edits[key] = Edit.of(id, metadata, checksum)
+        keys = _integers(self._one(f"SELECT group_concat(key) FROM ({changed})", *parameters) or "")
+        return np.setdiff1d(keys, np.fromiter(edits, np.int64)), edits
+
+    def forget_changes(self, first: int, end: int, revisions: range) -> None:
+        """Those that a new segment of this range already holds."""
+        query = "DELETE FROM changes WHERE revision >= ? AND revision < ? AND key >= ? AND key < ?"
+        self._connection.execute(query, (revisions.start, revisions.stop, first, end))
+
+    def read(self, first: int, end: int, width: int) -> Iterator[Chunk]:
+        """The rows of a range of keys, in order and a few megabytes at a time. No read stays open between chunks."""
+        query, count = _READ.format(checksum="checksum" if self.version == FORMAT else 0), READ_ROWS
+        while first < end:
+            try:
+                self._connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _READ_BYTES if count > 1 else _LONGEST_STRING)
+                [parts] = self._connection.execute(query, {"first": first, "end": end, "count": count})
+            except sqlite3.DataError:
+                if count == 1:
+                    raise Unsound("a row is longer than any can be") from None
+                count = ceil_div(count, 4)
+                continue
+            finally:
+                self._connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _LONGEST_STRING)
+            if parts[0] is None:
+                return
+            yield (chunk := self._checked(parts, width, range(first, end)))
+            first = int(chunk.keys[-1]) + 1 if len(chunk.keys) >= count else end
+            if 4 * len(chunk.records) < _READ_BYTES // 2:
+                count = min(4 * count, READ_ROWS)
+
+    def verify(self, state: State, progress: Progress | None = None) -> None:
+        """Read every row, to be sure that all are sound and that none is missing."""
+        tally = Tally()
+        for chunk in self.read(0, NO_END, state.settings.width):
+            tally = tally.plus(Tally.of(chunk.checksums))
+            if progress:
+                progress(tally.rows, max(tally.rows, state.tally.rows))
+        if self.version == FORMAT and tally != state.tally:
+            raise Unsound(MISCOUNTED)
 
     def count(self) -> int:
         return int(self._one("SELECT count(*) FROM rows"))
 
-    def keys(self, first: int, end: int) -> Integers:
-        text = self._one("SELECT group_concat(key) FROM rows WHERE key >= ? AND key < ?", first, end)
-        return np.fromstring(text or "", np.int64, sep=",")
+    def raw_rows(self, first: int) -> Iterator[RawRow]:
+        """The rows from a key on, one by one and unchecked, to find out which are damaged."""
+        query = f"{self._raw_rows} NOT INDEXED WHERE key >= ? ORDER BY key"
+        return map(RawRow._make, self._connection.execute(query, (first,)))
 
-    def read(self, first: int, end: int, bits: int) -> Iterator[Chunk]:
-        """The rows of a range of keys, in order. No read stays open between chunks."""
-        count = READ_ROWS
-        while first < end:
-            try:
-                [(keys, vectors, ids, records)] = self._connection.execute(
-                    _READ, {"first": first, "end": end, "count": count}
-                )
-            except sqlite3.DataError:  # their metadata together passes SQLite's longest string
-                if not (count := count // 16):
-                    raise
-                continue
-            if vectors is None:
-                return
-            keys = np.array(orjson.loads(keys), np.int64)
-            rows = np.frombuffer(vectors, np.uint8).reshape(len(keys), byte_length(bits))
-            yield Chunk(keys, rows, ids.split(b"\xff"), records)  # no UTF-8 text has that byte
-            first = int(keys[-1]) + 1 if len(keys) == count else end
+    def faults(self) -> list[str]:
+        """What SQLite finds wrong with the file's own structure."""
+        found = self._connection.execute("SELECT CAST(quick_check AS BLOB) FROM pragma_quick_check LIMIT 3")
+        return [" ".join(text.decode(errors="replace").split()) for [text] in found if text != b"ok"]
 
-    def repack(self, first: int, end: int) -> int:
+    def repack(self, first: int, end: int, width: int) -> int:
         """Write the first rows of a range anew, and return the key after them. SQLite keeps any page that is a
         third full, so scattered deletes alone free none.
         """
+        size, last = 0, None
+        for chunk in self.read(first, end, width):
+            size, last = size + chunk.vectors.nbytes + len(chunk.records), int(chunk.keys[-1])
+            if size >= _READ_BYTES // 4:
+                break
+        if last is None:
+            return end
         execute = self._connection.execute
         execute("CREATE TEMP TABLE IF NOT EXISTS moved AS SELECT * FROM rows LIMIT 0")
-        execute("INSERT INTO moved SELECT * FROM rows WHERE key >= ? AND key < ? ORDER BY key LIMIT 4096", (first, end))
-        last: int | None = self._one("SELECT max(key) FROM moved")
+        execute("INSERT INTO moved SELECT * FROM rows WHERE key BETWEEN ? AND ?", (first, last))
         execute("DELETE FROM rows WHERE key BETWEEN ? AND ?", (first, last))
         execute("INSERT OR FAIL INTO rows SELECT * FROM moved")
         execute("DELETE FROM moved")
-        return end if last is None else last + 1
+        return last + 1
 
     def copy_to(self, path: Path) -> None:
         """One consistent, compact copy of the file, taken while others write."""
         self._connection.execute("VACUUM INTO ?", (str(path),))
 
+    @property
+    def _raw_rows(self) -> str:
+        checksum = "CAST(checksum AS INTEGER)" if self.version == FORMAT else "NULL"
+        return f"SELECT key, {checksum}, CAST(id AS BLOB), CAST(vector AS BLOB), CAST(metadata AS BLOB) FROM rows"
+
+    def _checked(self, parts: Sequence[Any], width: int, asked: range) -> Chunk:
+        try:
+            keys, stored, data = _integers(parts[0]), _integers(parts[1]), parts[2]
+            ids, metadata = (parts[3] or b"").split(b"\xff"), parts[4].split(b"\xff")  # no UTF-8 text has that byte
+            vectors = np.frombuffer(data, np.uint8).reshape(len(keys), width)
+        except (ValueError, TypeError, AttributeError):
+            raise Unsound("a row is misshapen") from None
+        if int(keys[0]) not in asked or int(keys[-1]) not in asked or (keys[1:] <= keys[:-1]).any():
+            raise Unsound("its rows are out of order")
+        blobs = vectors.view(f"V{width}").ravel().tolist()
+        checksums = checksums_of(keys.tolist(), blobs, ids, metadata)
+        if not len(keys) == len(ids) == len(metadata) or (self.version == FORMAT and checksums != stored.tolist()):
+            raise Unsound("a row fails its checksum")
+        return Chunk(keys, stored.astype(np.uint32), vectors, ids, metadata, parts[5])
+
     def _one(self, query: str, *parameters: object) -> Any:
         return self._connection.execute(query, parameters).fetchall()[0][0]
+
+
+def is_sound(row: RawRow) -> bool:
+    return None not in row and checksum_of(row) == row.checksum
+
+
+def checksum_of(row: RawRow) -> int:
+    return checksums_of([row.key], [row.vector], [row.id], [row.metadata])[0]
+
+
+def has_log(path: Path) -> bool:
+    return path.with_name(f"{path.name}-wal").exists()
+
+
+def open_to_read(path: Path) -> Table:
+    """SQLite's readers write a lock file. Where they may not, a table that no writer has open is read without one."""
+    return Table(path, "mode=ro" if os.access(path.parent, os.W_OK) or has_log(path) else "mode=ro&immutable=1")
+
+
+def _integers(text: str) -> Integers:
+    return np.array(orjson.loads(f"[{text}]"), np.int64)

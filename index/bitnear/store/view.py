@@ -1,30 +1,35 @@
 """A view: one generation of a collection. It never changes, and reads nothing that a writer touches."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
-from itertools import chain, repeat
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain, pairwise, repeat
 from typing import Any
 
 import numpy as np
+import orjson
 
 from bitnear.errors import NotFound
 from bitnear.formats import Batch, decode_vectors, encode_hex
 from bitnear.limits import Limits
 from bitnear.measures.measure import Measure
 from bitnear.options import MeasureOptions
-from bitnear.packing import Packed, byte_length
+from bitnear.packing import Packed
 from bitnear.results import Distances, Health, Hit, Info, Integers, Metadata, Record
 from bitnear.search.corpus import Corpus, Part
 from bitnear.search.searchers import Searchers
 from bitnear.store.entries import parse_id
 from bitnear.store.filters import Predicate
 from bitnear.store.layer import Layer, due_merges
-from bitnear.store.records import parse_records
-from bitnear.store.table import Clock, Settings
+from bitnear.store.records import RecordText, Spans, Woven, chosen, id_of, parse_records, weave
+from bitnear.store.segment import hashes_of
+from bitnear.store.state import Clock, Settings
 from bitnear.work import Progress
 
 _FEW_KEYS = 48  # below this, NumPy's cost a call outweighs Python's cost a key
 _PIECE_KEYS = 16_384
+PIECE_BYTES = 1 << 20
+_RUN_BYTES = 16 << 20
 _MEASURE_OPTIONS = MeasureOptions.__optional_keys__
 
 
@@ -88,64 +93,120 @@ class View:
 
     def key_of(self, id: object) -> int:
         text = parse_id(id)
-        for layer in self.layers:
-            if (key := layer.find(text)) is not None:
-                return key
-        raise NotFound(f"collection {self.name!r} has no row with the id {text!r}")
+        if (key := self.keys_of([text]).get(text)) is None:
+            raise NotFound(f"collection {self.name!r} has no row with the id {text!r}")
+        return key
+
+    def keys_of(self, ids: Sequence[str]) -> dict[str, int]:
+        """The key of each of the ids that exists."""
+        hashes = hashes_of(list(map(str.encode, ids)))
+        hashes = np.unique(hashes) if len(hashes) > 1 else hashes
+        keys = np.concatenate([np.empty(0, np.int64), *(layer.with_hashes(hashes)[1] for layer in self.layers)])
+        found = dict(zip(self.ids(keys), keys.tolist(), strict=True))
+        return {id: found[id] for id in ids if id in found}
 
     def ids(self, keys: Integers) -> list[str]:
-        return list(chain.from_iterable(ids for ids, _ in self._pieces(keys)))
+        """No metadata is read for them."""
+        if len(keys) < _FEW_KEYS:
+            return [id_of(line) for line in self._lines(keys)]
+        ids: list[str] = []
+        for start in range(0, len(keys), _PIECE_KEYS):
+            some = keys[start : start + _PIECE_KEYS]
+            ids += orjson.loads(b"".join((b"[", weave(len(some), [self._spans(some)[0]]).text, b"0]")))[:-1]
+        return ids
 
     def values(self, field: str, keys: Integers) -> list[Any]:
         """One metadata field of each row; None where a row lacks it."""
-        return [row.get(field) for _, metadata in self._pieces(keys) for row in metadata]
+        return [row.get(field) for span in self.pieces(keys) for row in self._fetch(keys[span])[1]]
 
     def hits(self, keys: Integers, distances: Distances, progress: Progress | None = None) -> list[Hit]:
-        if len(keys) > _PIECE_KEYS:
-            hits: list[Hit] = []
-            for start in range(0, len(keys), _PIECE_KEYS):
-                hits += self.hits(keys[start : start + _PIECE_KEYS], distances[start : start + _PIECE_KEYS])
-                if progress:
-                    progress(len(hits), len(keys))
-            return hits
-        ids, metadata = self._fetch(keys)
-        return list(map(tuple.__new__, repeat(Hit), zip(ids, distances.tolist(), metadata, strict=True)))
+        hits: list[Hit] = []
+        for span in self.pieces(keys) if len(keys) >= _FEW_KEYS else (slice(None),):
+            if progress and hits:
+                progress(len(hits), len(keys))
+            ids, metadata = self._fetch(keys[span])
+            hits += map(tuple.__new__, repeat(Hit), zip(ids, distances[span].tolist(), metadata, strict=True))
+        return hits
 
     def records(self, keys: Integers) -> list[Record]:
-        vectors = (encode_hex(row.tobytes(), self.settings.bit_order) for row in self.vectors(keys))
         ids, metadata = self._fetch(keys)
-        return list(map(Record, ids, vectors, metadata))
+        return list(map(Record, ids, self.shown_vectors(keys), metadata))
+
+    def objects(self, keys: Integers, fields: Sequence[bytes], choices: Integers) -> Woven:
+        """Each row as a JSON object and a comma: its id, then its choice of `fields`, then its metadata."""
+        ids, metadata = self._spans(keys)
+        middles = chosen([field + b'"metadata":' for field in fields], choices)
+        return weave(len(keys), [b'{"id":', ids, middles, metadata, b"},"])
+
+    def text_size(self, keys: Integers) -> int:
+        """The bytes of a few rows' ids and metadata."""
+        return sum(map(len, self._lines(keys)))
+
+    def pieces(self, keys: Integers, extra: int = 0) -> Iterator[slice]:
+        """Runs of the keys whose records, with `extra` bytes each, come to about a megabyte."""
+        for first in range(0, len(keys), _PIECE_KEYS):
+            some = keys[first : first + _PIECE_KEYS]
+            cuts = [0, len(some)]
+            if (self.longest_record + extra) * len(some) > PIECE_BYTES:
+                sizes = np.full(len(some), extra)
+                for spans in chain(*self._spans(some)):
+                    sizes[spans.places] += spans.ends - spans.starts
+                cuts[1:1] = (np.flatnonzero(np.diff(sizes.cumsum() // PIECE_BYTES)) + 1).tolist()
+            yield from (slice(first + start, first + end) for start, end in pairwise(cuts))
 
     def vectors(self, keys: Integers) -> Packed:
-        vectors = np.empty((len(keys), byte_length(self.settings.bits)), np.uint8)
-        order = np.argsort(keys)
-        for layer, rows, span in self._split(keys[order]):
-            vectors[order[span]] = layer.segment.tiles.vectors(layer.segment.slots[rows].astype(np.int64))
+        vectors = np.empty((len(keys), self.settings.width), np.uint8)
+        for layer, rows, places in self._split(keys):
+            vectors[places] = layer.segment.stored_vectors(rows)
         return vectors
 
-    def batches(self) -> Iterator[Batch]:
-        """Every row, in write order."""
-        for layer in self.layers:
-            vectors = layer.segment.tiles.vectors()  # far quicker in slot order than piece by piece
-            for rows in layer.rows():
-                yield Batch(vectors[layer.segment.slots[rows]], *parse_records(layer.lines(rows)))
+    def shown_vectors(self, keys: Integers) -> list[str]:
+        """As replies give them."""
+        return [encode_hex(row.tobytes(), self.settings.bit_order) for row in self.vectors(keys)]
 
-    def _pieces(self, keys: Integers) -> Iterator[tuple[list[str], list[Metadata]]]:
-        return (self._fetch(keys[start : start + _PIECE_KEYS]) for start in range(0, len(keys), _PIECE_KEYS))
+    def batches(self, keys: Iterable[Integers], labelled: bool = True) -> Iterator[Batch]:
+        """The rows of some pieces of keys: with their ids and metadata, or their vectors alone."""
+        for run in _runs(keys, max(_RUN_BYTES // self.settings.width, 1)):
+            vectors = self.vectors(run)  # far quicker for many rows at once, since neighbours lie far apart
+            for span in self.pieces(run, self.settings.width):
+                yield Batch(vectors[span], *self._fetch(run[span])) if labelled else Batch(vectors[span])
+
+    @cached_property
+    def longest_record(self) -> int:
+        return max((layer.longest_record for layer in self.layers), default=0)
+
+    def _lines(self, keys: Integers) -> list[RecordText]:
+        layers, firsts = self.layers, self._firsts
+        return [layers[bisect_right(firsts, key) - 1].line(key) for key in keys.tolist()]
 
     def _fetch(self, keys: Integers) -> tuple[list[str], list[Metadata]]:
         if len(keys) < _FEW_KEYS:
-            layers, firsts = self.layers, self._firsts
-            return parse_records([layers[bisect_right(firsts, key) - 1].line(key) for key in keys.tolist()])
-        order = np.argsort(keys)
-        lines = list(chain.from_iterable(layer.lines(rows) for layer, rows, _ in self._split(keys[order])))
-        places = np.empty_like(order)
-        places[order] = np.arange(len(order))
-        return parse_records(map(lines.__getitem__, places.tolist()))
+            return parse_records(self._lines(keys))
+        return parse_records([weave(len(keys), [*self._spans(keys), b","]).text])
 
-    def _split(self, keys: Integers) -> Iterator[tuple[Layer, Integers, slice]]:
-        """For ascending keys: each layer that holds some, their rows in it, and their span among the keys."""
-        bounds = [*keys.searchsorted(self._firsts).tolist(), len(keys)]
-        for layer, start, end in zip(self.layers, bounds, bounds[1:], strict=False):
-            if start < end:
-                yield layer, layer.segment.rows_of(keys[start:end]), slice(start, end)
+    def _spans(self, keys: Integers) -> tuple[list[Spans], list[Spans]]:
+        """Where the rows' ids lie, and where their metadata."""
+        pairs = [pair for layer, rows, places in self._split(keys) for pair in layer.spans(rows, places)]
+        return [ids for ids, _ in pairs], [metadata for _, metadata in pairs]
+
+    def _split(self, keys: Integers) -> Iterator[tuple[Layer, Integers, Integers]]:
+        """Each layer that holds some of the keys, their rows in it, and their places among the keys."""
+        if len(self.layers) == 1:
+            yield self.layers[0], self.layers[0].segment.rows_of(keys), np.arange(len(keys))
+            return
+        numbers = np.searchsorted(self._firsts, keys, "right") - 1
+        for number in np.flatnonzero(np.bincount(numbers)).tolist():
+            places = np.flatnonzero(numbers == number)
+            yield self.layers[number], self.layers[number].segment.rows_of(keys[places]), places
+
+
+def _runs(pieces: Iterable[Integers], least: int) -> Iterator[Integers]:
+    """The same keys in runs of about this length."""
+    held, count = [], 0
+    for piece in pieces:
+        held.append(piece)
+        if (count := count + len(piece)) >= least:
+            yield from np.array_split(np.concatenate(held), count // least)
+            held, count = [], 0
+    if held:
+        yield np.concatenate(held)

@@ -1,0 +1,108 @@
+"""What a collection stores beside its rows: its settings, how far its history has come, and what its rows add up to."""
+
+import zlib
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from bitnear.arguments import one_of, whole_number
+from bitnear.errors import Conflict
+from bitnear.formats.model import Header
+from bitnear.measures.measure import Measure
+from bitnear.options import BitOrder, given
+from bitnear.packing import BIT_ORDERS, MAX_BITS, byte_length
+
+
+class Settings(NamedTuple):
+    bits: int
+    measure: str = "jaccard"
+    beta: float = 1.0
+    given_order: BitOrder | None = None
+    """None until a user or a file has chosen one."""
+    fingerprint: str | None = None
+
+    @property
+    def bit_order(self) -> BitOrder:
+        return self.given_order or "big"
+
+    @property
+    def header(self) -> Header:
+        return Header(self.bits, self.bit_order, self.fingerprint)
+
+    @property
+    def width(self) -> int:
+        """The bytes of a stored vector."""
+        return byte_length(self.bits)
+
+    def changed(self, **changes: Any) -> "Settings":
+        """These settings with every change that is not None, checked and in their usual spelling."""
+        new = self._replace(**given(changes))
+        if new.given_order is not None:
+            one_of("bit_order", new.given_order, BIT_ORDERS)
+        measure = Measure.parse(new.measure, new.beta)
+        bits = whole_number("bits", new.bits, 1, MAX_BITS)
+        return new._replace(bits=bits, measure=measure.name, beta=float(measure.beta))
+
+    def check_agrees(self, wanted: "Settings", collection: str) -> None:
+        """Refuse a request that takes the collection for something else than it is."""
+        for name in ("bits", "measure", "beta", "bit_order"):
+            if (stored := getattr(self, name)) != (asked := getattr(wanted, name)):
+                raise Conflict(f"collection {collection!r} exists with {name} {stored}, not {asked}")
+
+
+class Tally(NamedTuple):
+    """The number of some rows and the sum of their checksums, which shows a row that is lost, stale or one too many."""
+
+    rows: int = 0
+    checksums: int = 0
+
+    @staticmethod
+    def of(checksums: NDArray[np.uint32]) -> "Tally":
+        return Tally(len(checksums), int(checksums.sum(dtype=np.uint64)))
+
+    @staticmethod
+    def total(tallies: Iterable["Tally"]) -> "Tally":
+        return Tally(*map(sum, zip(*tallies, strict=True)))
+
+    def plus(self, other: "Tally") -> "Tally":
+        return Tally(self.rows + other.rows, self.checksums + other.checksums)
+
+    def less(self, other: "Tally") -> "Tally":
+        return Tally(self.rows - other.rows, self.checksums - other.checksums)
+
+
+class Clock(NamedTuple):
+    next_key: int = 0
+    """No committed key is ever used again."""
+    revision: int = 0
+    """Counts the commits."""
+
+
+class SegmentFile(NamedTuple):
+    name: str
+    checksum: int
+
+
+class State(NamedTuple):
+    settings: Settings
+    clock: Clock = Clock()
+    tally: Tally = Tally()
+    files: tuple[SegmentFile, ...] = ()
+    """The derived files that may be believed."""
+
+    def encode(self) -> tuple[str, int]:
+        """As JSON, with the checksum of that."""
+        fields = self.settings._asdict() | self.clock._asdict() | self.tally._asdict()
+        text = orjson.dumps(fields | {"files": dict(self.files)})
+        return text.decode(), zlib.crc32(text)
+
+    @staticmethod
+    def decode(text: bytes) -> "State":
+        fields = orjson.loads(text)
+        clock = Clock(fields.pop("next_key"), fields.pop("revision"))
+        tally = Tally(fields.pop("rows"), fields.pop("checksums"))
+        files = tuple(map(SegmentFile._make, fields.pop("files").items()))
+        return State(Settings(**fields), clock, tally, files)
