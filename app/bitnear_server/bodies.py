@@ -21,7 +21,7 @@ NPY = "application/x-npy"
 
 _HELD_BYTES = 64 << 10  # of a body that waits in memory
 _FREE_MEMORY = 128 << 10  # a body that takes no more is parsed at once
-_PIECE_BYTES = 1 << 20
+_PIECE_BYTES = 128 << 10
 # What parsing, checking and answering take at their peak, as `python -m benchmarks reliability.memory` bears out.
 _PER_BYTE, _PER_VALUE, _PER_ARRAY_BYTE, _PER_ARRAY_ROW = 4, 90, 2, 250
 
@@ -40,7 +40,8 @@ async def read(request: Request, model: type[Model]) -> Model:
     async for chunk in chunks:
         if len(start := start + chunk) > _HELD_BYTES:
             path = await _saved(call, start, chunks)
-            memory, load = await queues.run(partial(_weigh_file, path, binary)), path.read_bytes
+            async with queues.turn("weigh", call.name):
+                memory, load = await queues.run(partial(_weigh_file, path, binary)), path.read_bytes
             break
     else:
         memory, load = _weigh(start, [], binary), lambda: start

@@ -40,6 +40,7 @@ class Front:
             if not status:  # a reply that has begun is left unfinished, on which the server cuts the connection
                 await response(scope, receive, send)
             status = response.status_code
+        scope.pop("call", None)  # a cycle, which would keep the body until the collector came by
         self._count(scope, status, perf_counter() - started)
 
     async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:

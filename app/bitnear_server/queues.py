@@ -18,9 +18,17 @@ from typing import Literal, TypeVar
 from bitnear import Unavailable, cpu_count
 from bitnear_server.configuration import Configuration
 
-Kind = Literal["body", "read", "search", "batch", "job", "write"]
+Kind = Literal["weigh", "body", "read", "search", "batch", "job", "write"]
 
-TURNS: dict[Kind, int] = {"body": 2, "read": 4, "search": max(4, cpu_count()), "batch": 2, "job": 4, "write": 32}
+TURNS: dict[Kind, int] = {
+    "weigh": 1,
+    "body": 2,
+    "read": 4,
+    "search": max(4, cpu_count()),
+    "batch": 2,
+    "job": 4,
+    "write": 32,
+}
 """How many of each kind run at once in one collection. Writes that wait together share a commit."""
 
 _THREADS = 512  # each is made only when needed
@@ -91,7 +99,7 @@ class Shares:
 
     def check_room(self, users: int) -> None:
         if users >= self._room:
-            raise Unavailable(f"the {self._name} queue is full (max_queue is {self._room:,}): try again shortly")
+            raise Unavailable(f"the {self._name} queue is full ({self._room:,} requests, by max_queue): try again shortly")
 
 
 class Memory:
@@ -118,8 +126,8 @@ class Queues:
     def __init__(self, configuration: Configuration) -> None:
         room = configuration.max_queue
         self.threads = ThreadPoolExecutor(_THREADS, "bitnear-request")
-        self.bodies = Memory(configuration.max_body_memory, 2 << 20, room)
-        self.work = Memory(configuration.max_work_memory, 4 << 20, room)
+        self.bodies = Memory(configuration.max_body_memory, 2 << 20, len(TURNS) * room)
+        self.work = Memory(configuration.max_work_memory, 4 << 20, len(TURNS) * room)
         self.turns = {kind: Shares(kind, count, room, strict=True) for kind, count in TURNS.items()}
 
     @property

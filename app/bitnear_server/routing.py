@@ -70,10 +70,12 @@ class Router(APIRouter):
         result, model = hints.pop("return"), hints.pop("body", None)
         repeatable = _query_parameters(path, hints)
 
-        async def checked_body(request: Request) -> Any:
+        async def check_address(request: Request) -> None:
             binary = model is not None and bodies.is_npy(request, model)
             _check_path(request)
             _check_query(request, repeatable | {"options": False} if binary else repeatable)
+
+        async def read_body(request: Request) -> Any:
             return model and await bodies.read(request, model)
 
         @wraps(endpoint)
@@ -86,7 +88,7 @@ class Router(APIRouter):
             return await arguments["call"].reply(answer) if "call" in arguments else reply(answer)
 
         others = [each for each in inspect.signature(endpoint).parameters.values() if each.name != "body"]
-        body = inspect.Parameter("body", inspect.Parameter.KEYWORD_ONLY, default=Depends(checked_body))
+        body = inspect.Parameter("body", inspect.Parameter.KEYWORD_ONLY, default=Depends(read_body))
         replying.__signature__ = inspect.Signature([*others, body])  # type: ignore[attr-defined]
         if result is type(None):
             options["status_code"] = 204
@@ -94,7 +96,7 @@ class Router(APIRouter):
             options |= answering(result)
         if model:
             options["openapi_extra"] = _body_docs(model)
-        options["operation_id"] = endpoint.__name__
+        options |= {"operation_id": endpoint.__name__, "dependencies": [Depends(check_address)]}
         super().add_api_route(path, replying, **options)
 
 

@@ -48,7 +48,7 @@ def parse_json(name: str, text: str | bytes) -> Any:
     try:
         text = text if isinstance(text, str) else text.decode()
         value = (_DECODER if len(text) < _LONG_JSON else _YIELDING).decode(text)
-        if "\\ud" in text or "\\uD" in text:
+        if "\\" in text and ("\\ud" in text or "\\uD" in text):  # one character is found far sooner
             json.dumps(value, ensure_ascii=False).encode()
         return value
     except UnicodeEncodeError:

@@ -43,7 +43,7 @@ def test_sigterm_finishes_the_request_in_flight_and_closes_the_store(tmp_path):
         address = server.http.base_url.host, server.http.base_url.port
 
         def upload():
-            yield b"01\ta\n"
+            yield b"01\ta\n" + b"\n" * 100_000
             eventually(lambda: list((tmp_path / ".scratch").iterdir()))
             server.process.terminate()
             eventually(lambda: not listens(address))

@@ -9,13 +9,14 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+from zlib_ng.zlib_ng import crc32
 
 from bitnear.kernel.tiles import Mask
 from bitnear.results import Integers
 from bitnear.store import segment as segments
 from bitnear.store.field_index import FieldIndexes, mask_of
 from bitnear.store.filters import Predicate
-from bitnear.store.records import Records, RecordText, Spans, line_starts
+from bitnear.store.records import Records, RecordText, Spans, id_of, line_starts
 from bitnear.store.segment import Segment
 from bitnear.store.state import Tally
 from bitnear.store.table import Checksums, Edit
@@ -130,6 +131,13 @@ class Layer:
             rows = np.arange(start, min(start + _WINDOW_ROWS, len(self.segment)))
             if len(rows := rows if mask is None else rows[self._allowed(mask, rows)]):
                 yield rows
+
+    def find(self, id: str) -> int | None:
+        """The key of the live row with this id."""
+        for row in self.segment.with_hash(crc32(id.encode())):
+            if id_of(self.line(self._keys[row])) == id and (self.live is None or self._allowed(self.live, row)):
+                return self._keys[row]
+        return None
 
     def with_hashes(self, hashes: Checksums) -> tuple[Checksums, Integers]:
         """The live rows whose ids have one of these distinct hashes: their hashes, and their keys."""

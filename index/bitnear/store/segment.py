@@ -7,7 +7,7 @@ large segment is saved and mapped, and its file is believed only if the state li
 import logging
 import secrets
 import threading
-import zlib
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from itertools import chain
@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from zlib_ng.zlib_ng import crc32
 
 from bitnear.kernel.building import build_tiles
 from bitnear.kernel.tiles import LAYOUT, Tiles
@@ -86,6 +87,11 @@ class Segment:
         """As the table has them."""
         return self.tiles.vectors(self.slots[rows].astype(np.int64))
 
+    def with_hash(self, hash: int) -> list[int]:
+        """As `with_hashes`, for one and far sooner."""
+        hashes = self._hashes.data
+        return self._hashed_rows.data[bisect_left(hashes, hash) : bisect_right(hashes, hash)].tolist()
+
     def with_hashes(self, hashes: Checksums) -> tuple[Checksums, Integers]:
         """The rows whose ids have one of these distinct hashes: their hashes, and the rows."""
         starts, ends = self._hashes.searchsorted(hashes), self._hashes.searchsorted(hashes, "right")
@@ -96,15 +102,22 @@ class Segment:
 
     def hashes_from(self, key: int) -> Checksums:
         """The distinct hashes of the ids of the rows from a key on."""
-        hashes = self._hashes[self._hashed_rows >= self.keys.searchsorted(key)]
-        return np.unique(hashes) if len(hashes) > 1 else hashes
+        return distinct(self._hashes[self._hashed_rows >= self.keys.searchsorted(key)])
 
     def repeated_hashes(self) -> Checksums:
         return np.extract(self._hashes[1:] == self._hashes[:-1], self._hashes[1:])
 
 
+def distinct(hashes: Checksums) -> Checksums:
+    """As `np.unique`, which holds the GIL."""
+    if len(hashes) < 2:
+        return hashes
+    hashes = np.sort(hashes)
+    return hashes[np.append(True, hashes[1:] != hashes[:-1])]
+
+
 def hashes_of(ids: Sequence[bytes]) -> Checksums:
-    return np.fromiter(map(zlib.crc32, ids), np.uint32, len(ids))
+    return np.fromiter(map(crc32, ids), np.uint32, len(ids))
 
 
 def build_segments(
@@ -115,8 +128,8 @@ def build_segments(
 
     def build(head: list[Chunk]) -> Segment:
         arrays = _gather(chain(head, chunks), settings, len(keys))
-        segment = Segment(arrays, revision)
-        return (folder and segment.size >= SAVED_BYTES and _saved(arrays, revision, folder)) or segment
+        large = _size(len(arrays.keys), settings.bits, len(arrays.text)) >= SAVED_BYTES
+        return (folder and large and _saved(arrays, revision, folder)) or Segment(arrays, revision)
 
     while head := list(_up_to(min(_LARGE_BYTES, MAX_BYTES), chunks, settings)):
         with _large_builds if sum(_chunk_size(chunk, settings) for chunk in head) >= _LARGE_BYTES else nullcontext():
@@ -130,7 +143,7 @@ def load_segment(folder: Path, file: SegmentFile) -> Segment | None:
         memory = map_file(folder / file.name)
     except OSError:
         return None
-    return _unpack(memory, file) if zlib.crc32(memory.data) == file.checksum else None
+    return _unpack(memory, file) if crc32(memory.data) == file.checksum else None
 
 
 def remove_files(folder: Path, files: Iterable[str]) -> None:
@@ -200,7 +213,7 @@ def _saved(arrays: Arrays, revision: int, folder: Path) -> Segment | None:
             for array in contents:
                 for piece in (array.data, bytes(-array.nbytes % _ALIGNMENT)):
                     stream.write(piece)
-                    checksum = zlib.crc32(piece, checksum)
+                    checksum = crc32(piece, checksum)
         return _unpack(map_file(folder / name), SegmentFile(name, checksum))
     except OSError as error:
         remove_files(folder, [name])

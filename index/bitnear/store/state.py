@@ -1,12 +1,12 @@
 """What a collection stores beside its rows: its settings, how far its history has come, and what its rows add up to."""
 
-import zlib
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
 from numpy.typing import NDArray
+from zlib_ng.zlib_ng import crc32
 
 from bitnear.arguments import one_of, whole_number
 from bitnear.errors import Conflict
@@ -97,7 +97,7 @@ class State(NamedTuple):
         """As JSON, with the checksum of that."""
         fields = self.settings._asdict() | self.clock._asdict() | self.tally._asdict()
         text = orjson.dumps(fields | {"files": dict(self.files)})
-        return text.decode(), zlib.crc32(text)
+        return text.decode(), crc32(text)
 
     @staticmethod
     def decode(text: bytes) -> "State":

@@ -57,6 +57,7 @@ class Storage:
         """Why the table may not be written. The view, which was checked, is still served."""
         self._writing, self._merging = threading.Lock(), threading.Lock()
         self._turns: list[_Turn] = []
+        self._leader: _Turn | None = None
         self._turns_lock, self._busy = threading.Lock(), False
         self._called = threading.Condition(self._turns_lock)
         self._closing = threading.Event()
@@ -86,17 +87,22 @@ class Storage:
                 self._turns.append(turn)
             while not turn.done:
                 with self._turns_lock:
-                    if self._busy:
+                    if self._leader not in (None, turn):
                         self._called.wait(_LOOK_SECONDS)
                         continue
+                    self._leader = turn
                 if not turn.done:
                     self._alone(self._commit_turns)
         except BitnearError:
             if not turn.done:
                 raise
         finally:
-            with self._turns_lock, suppress(ValueError):
-                self._turns.remove(turn)
+            if led := self._leader is turn:
+                self._leader = None
+            with self._turns_lock:
+                self._turns = [other for other in self._turns if other is not turn]
+                if led:
+                    self._called.notify_all()
         if isinstance(turn.outcome, Exception):
             raise turn.outcome
         return cast(T, turn.outcome)
@@ -175,8 +181,6 @@ class Storage:
                 finally:
                     self._busy = False
         finally:
-            with self._turns_lock:
-                self._called.notify_all()
             note_use(self)
 
     def _make_sure(self) -> None:

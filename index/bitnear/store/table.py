@@ -8,7 +8,6 @@ only ever appended, which costs the same whatever the ids.
 import hashlib
 import os
 import sqlite3
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from itertools import chain
@@ -18,6 +17,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import orjson
 from numpy.typing import NDArray
+from zlib_ng.zlib_ng import crc32
 
 from bitnear.errors import Conflict, InvalidInput
 from bitnear.packing import Packed, ceil_div
@@ -114,7 +114,7 @@ class RawRow(NamedTuple):
 def checksums_of(
     keys: Iterable[int], vectors: Iterable[Any], ids: Iterable[bytes], metadata: Iterable[bytes]
 ) -> list[int]:
-    return list(map(zlib.crc32, metadata, map(zlib.crc32, ids, map(zlib.crc32, vectors, keys))))
+    return list(map(crc32, metadata, map(crc32, ids, map(crc32, vectors, keys))))
 
 
 class Table:
@@ -202,7 +202,7 @@ class Table:
     def sound_states(self) -> list[State]:
         """Those of the two copies that pass their checksums."""
         copies = self._connection.execute("SELECT CAST(json AS BLOB), CAST(checksum AS INTEGER) FROM state")
-        return [State.decode(text) for text, checksum in copies if text and zlib.crc32(text) == checksum]
+        return [State.decode(text) for text, checksum in copies if text and crc32(text) == checksum]
 
     def state(self) -> State:
         """Version 1 has only its settings and no checksums, so the settings are checked like any input."""
@@ -251,7 +251,7 @@ class Table:
 
     def changes(self, first: int, end: int, revision: int) -> tuple[Integers, dict[int, Edit]]:
         """What has happened to a range of keys since a revision: the keys deleted, ascending, and the edits."""
-        changed = "SELECT key FROM changes WHERE revision > ?1 AND key >= ?2 AND key < ?3"
+        changed = "SELECT DISTINCT key FROM changes WHERE revision > ?1 AND key >= ?2 AND key < ?3"
         parameters = revision, first, end
         edits = {}
         for key, checksum, id, vector, metadata in self._connection.execute(
@@ -261,7 +261,7 @@ class Table:
                 raise Unsound("a row fails its checksum")
             edits[key] = Edit.of(id, metadata, checksum)
         keys = _integers(self._one(f"SELECT group_concat(key) FROM ({changed})", *parameters) or "")
-        return np.setdiff1d(keys, np.fromiter(edits, np.int64)), edits
+        return np.sort(np.setdiff1d(keys, np.fromiter(edits, np.int64), assume_unique=True)), edits
 
     def forget_changes(self, first: int, end: int, revisions: range) -> None:
         """Those that a new segment of this range already holds."""

@@ -22,7 +22,7 @@ from bitnear.store.entries import parse_id
 from bitnear.store.filters import Predicate
 from bitnear.store.layer import Layer, due_merges
 from bitnear.store.records import RecordText, Spans, Woven, chosen, id_of, parse_records, weave
-from bitnear.store.segment import hashes_of
+from bitnear.store.segment import distinct, hashes_of
 from bitnear.store.state import Clock, Settings
 from bitnear.work import Progress
 
@@ -93,14 +93,14 @@ class View:
 
     def key_of(self, id: object) -> int:
         text = parse_id(id)
-        if (key := self.keys_of([text]).get(text)) is None:
-            raise NotFound(f"collection {self.name!r} has no row with the id {text!r}")
-        return key
+        for layer in self.layers:
+            if (key := layer.find(text)) is not None:
+                return key
+        raise NotFound(f"collection {self.name!r} has no row with the id {text!r}")
 
     def keys_of(self, ids: Sequence[str]) -> dict[str, int]:
         """The key of each of the ids that exists."""
-        hashes = hashes_of(list(map(str.encode, ids)))
-        hashes = np.unique(hashes) if len(hashes) > 1 else hashes
+        hashes = distinct(hashes_of(list(map(str.encode, ids))))
         keys = np.concatenate([np.empty(0, np.int64), *(layer.with_hashes(hashes)[1] for layer in self.layers)])
         found = dict(zip(self.ids(keys), keys.tolist(), strict=True))
         return {id: found[id] for id in ids if id in found}

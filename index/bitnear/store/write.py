@@ -14,7 +14,7 @@ from bitnear.results import Integers
 from bitnear.store.disk import Unsound
 from bitnear.store.entries import Entries
 from bitnear.store.layer import Layer, index_like, tally_of, without_tail
-from bitnear.store.segment import Segment, build_segments
+from bitnear.store.segment import Segment, build_segments, distinct
 from bitnear.store.state import Clock, Tally
 from bitnear.store.table import MISCOUNTED, STATEMENT_ROWS, Table
 from bitnear.store.view import View
@@ -172,7 +172,7 @@ def _suspects(layers: Sequence[Layer], new: int) -> tuple[NDArray[np.uint32], In
     shared = np.concatenate([last.segment.repeated_hashes(), *(hashes for hashes, _ in found)])
     if not len(shared):
         return shared, np.empty(0, np.int64)
-    hashes, keys = map(np.concatenate, zip(*found, last.with_hashes(np.unique(shared)), strict=True))
+    hashes, keys = map(np.concatenate, zip(*found, last.with_hashes(distinct(shared)), strict=True))
     order = np.lexsort((keys, hashes))
     return hashes[order], keys[order]
 
