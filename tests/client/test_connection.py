@@ -92,3 +92,14 @@ def test_a_local_server_is_never_reached_through_a_proxy(tmp_path, monkeypatch):
         monkeypatch.setenv("http_proxy", proxy.url)
         with Client(http.url) as client:
             assert client.names() == []
+
+
+@pytest.mark.parametrize(
+    ("proxy", "error"), [("socks5://127.0.0.1:1", "SOCKS"), ("gopher://me:secret@127.0.0.1", "not valid")]
+)
+def test_a_proxy_that_cannot_be_used_is_named(monkeypatch, proxy, error):
+    monkeypatch.setitem(sys.modules, "socksio", None)
+    monkeypatch.setenv("all_proxy", proxy)
+    with pytest.raises(BitnearError, match=error) as raised:
+        Client("http://127.0.0.2:1")  # nothing is sent
+    assert "secret" not in str(raised.value)

@@ -23,7 +23,7 @@ def test_the_service_on_a_cluster(cluster, tmp_path):
             return http.post("/collections/c/search", json={"id": "7"})
 
         def is_ready():
-            return http.get("/readyz").status_code == 200
+            return http.get("/readyz?strict=true").status_code == 200
 
         eventually(is_ready)
         assert ok(search())["hits"] == expected
@@ -32,7 +32,8 @@ def test_the_service_on_a_cluster(cluster, tmp_path):
             cluster.kill_node(node)
         eventually(lambda: not is_ready())
         refusal(search(), 503, "unavailable")
-        assert "no Ray node" in refusal(http.get("/readyz"), 503)
+        assert "no Ray node" in refusal(http.get("/readyz?strict=true"), 503)
+        assert ok(http.get("/readyz"))["status"].startswith("degraded: no Ray node")
         ok(http.get("/healthz"))
         ok(http.post("/collections/c/vectors", **npy(rows[7:8], ids=["copy"])))
 

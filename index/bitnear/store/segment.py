@@ -113,7 +113,7 @@ def distinct(hashes: Checksums) -> Checksums:
     if len(hashes) < 2:
         return hashes
     hashes = np.sort(hashes)
-    return hashes[np.append(True, hashes[1:] != hashes[:-1])]
+    return np.extract(np.append(True, hashes[1:] != hashes[:-1]), hashes)
 
 
 def hashes_of(ids: Sequence[bytes]) -> Checksums:
