@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 import orjson
@@ -66,8 +66,8 @@ _SCHEMA_DIGESTS = {1: "d8b5d2994c7c5f37712cba41592d62ac", 2: "fd66f39267023699bd
 
 _RECORD = "json_quote(id) || ',' || metadata || ',' || char(10)"  # see records.py
 _READ = f"""
-SELECT group_concat(key), group_concat({{checksum}}), CAST(group_concat(vector, '') AS BLOB),
-       CAST(group_concat(id, x'ff') AS BLOB), CAST(group_concat(metadata, x'ff') AS BLOB),
+SELECT group_concat(key), group_concat({{checksum}}), CAST({{join}}(CAST(vector AS BLOB), x'') AS BLOB),
+       CAST({{join}}(CAST(id AS BLOB), x'ff') AS BLOB), CAST(group_concat(metadata, x'ff') AS BLOB),
        CAST(group_concat({_RECORD}, '') AS BLOB)
 FROM rows NOT INDEXED WHERE key >= :first AND key < min(
     :end, coalesce((SELECT key FROM rows WHERE key >= :first ORDER BY key LIMIT 1 OFFSET :count), :end))
@@ -117,6 +117,21 @@ def checksums_of(
     return list(map(crc32, metadata, map(crc32, ids, map(crc32, vectors, keys))))
 
 
+class _Join:
+    """In place of the `group_concat` of older SQLite, whose result ends at its first zero byte."""
+
+    def __init__(self) -> None:
+        self._parts: list[bytes] = []
+        self._separator = b""
+
+    def step(self, part: bytes | None, separator: bytes | None) -> None:
+        self._parts.append(part or b"")
+        self._separator = separator or b""
+
+    def finalize(self) -> bytes:
+        return self._separator.join(self._parts)
+
+
 class Table:
     """One connection to the file, for one thread at a time."""
 
@@ -126,6 +141,8 @@ class Table:
             f"{path.absolute().as_uri()}?{access}", uri=True, isolation_level=None, check_same_thread=False
         )
         self.version = FORMAT
+        self._join = "group_concat" if self._one("SELECT hex(group_concat(x'00'))") else "joined"
+        self._connection.create_aggregate("joined", 2, cast(Any, _Join))
 
     @staticmethod
     def create(path: Path, settings: Settings) -> None:
@@ -270,7 +287,7 @@ class Table:
 
     def read(self, first: int, end: int, width: int) -> Iterator[Chunk]:
         """The rows of a range of keys, in order and a few megabytes at a time. No read stays open between chunks."""
-        query, count = _READ.format(checksum="checksum" if self.version == FORMAT else 0), READ_ROWS
+        query, count = _READ.format(checksum="checksum" if self.version == FORMAT else 0, join=self._join), READ_ROWS
         while first < end:
             try:
                 self._connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _READ_BYTES if count > 1 else _LONGEST_STRING)
