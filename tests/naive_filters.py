@@ -19,15 +19,38 @@ def equal(a, b):
     return a == b
 
 
+MISSING = object()
+
+
+def reached(value, steps):
+    """Every value that a path leads to, with MISSING for each object that it leaves too soon."""
+    if not steps:
+        return [value]
+    if isinstance(value, list):
+        inside = [found for item in value if isinstance(item, dict) for found in reached(item, steps)]
+        if steps[0].isdecimal() and int(steps[0]) < len(value):
+            return reached(value[int(steps[0])], steps[1:]) + [found for found in inside if found is not MISSING]
+        return inside
+    for length in range(len(steps), 0, -1):
+        if isinstance(value, dict) and ".".join(steps[:length]) in value:
+            return reached(value[".".join(steps[:length])], steps[length:])
+    return [MISSING]
+
+
 def holds(metadata, field, name, operand):
-    if name == "$ne":
-        return not holds(metadata, field, "$in", [operand])
-    if field not in metadata:
-        return False
-    value = metadata[field]
+    if name in ("$ne", "$nin"):
+        return not holds(metadata, field, {"$ne": "$eq", "$nin": "$in"}[name], operand)
     if name == "$in":
-        return any(equal(value, item) for item in operand)
-    return kind(value) is kind(operand) and ORDERINGS[name](value, operand)
+        return any(holds(metadata, field, "$eq", item) for item in operand)
+    if name == "$all":
+        return bool(operand) and all(holds(metadata, field, "$eq", item) for item in operand)
+    found = reached(metadata, field.split("."))
+    if name == "$exists":
+        return any(value is not MISSING for value in found) == operand
+    values = found + [item for value in found if isinstance(value, list) for item in value]
+    if name == "$eq":
+        return any(equal(None if value is MISSING else value, operand) for value in values)
+    return any(kind(value) is kind(operand) and ORDERINGS[name](value, operand) for value in values)
 
 
 def matches(metadata, filter):
@@ -38,6 +61,6 @@ def matches(metadata, filter):
             return (all if key == "$and" else any)(matches(metadata, item) for item in value)
         if isinstance(value, dict) and any(name.startswith("$") for name in value):
             return all(holds(metadata, key, *item) for item in value.items())
-        return holds(metadata, key, "$in", [value])
+        return holds(metadata, key, "$eq", value)
 
     return all(clause(*item) for item in (filter or {}).items())

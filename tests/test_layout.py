@@ -19,7 +19,7 @@ BELOW = {
     "measures": set(),
     "formats": set(),
     "kernel": {"measures"},
-    "search": {"kernel", "measures"},
+    "search": {"kernel", "measures", "formats"},
     "jobs": {"search", "kernel", "measures"},
     "studies": {"search", "kernel", "measures"},
     "sharding": {"search", "kernel"},

@@ -1,6 +1,8 @@
 """A server: its collections, and the studies that need none, under the names that they have in `bitnear`."""
 
 from collections.abc import Iterable
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Unpack
 
 from bitnear import (
@@ -10,20 +12,24 @@ from bitnear import (
     Entropy,
     Imported,
     Info,
+    Inspection,
     InvalidInput,
     Measure,
     NotFound,
     Progress,
     Properties,
 )
-from bitnear.formats import format_of
+from bitnear.formats import check_table_options, format_of, save_frame
 from bitnear.options import (
     Beta,
+    Bits,
     CurveOptions,
     EntropyOptions,
+    FingerprintName,
     ImportOptions,
     MeasureName,
     PackedOrder,
+    ReadOptions,
     TiiOptions,
     Weights,
     checked,
@@ -70,9 +76,16 @@ class Client(AnyDatabase):
         return build(list[Info], self._connection.call("GET", "/collections")["collections"])
 
     def create(
-        self, name: str, bits: int, measure: MeasureName = None, beta: Beta = None, bit_order: PackedOrder = None
+        self,
+        name: str,
+        bits: Bits = None,
+        measure: MeasureName = None,
+        beta: Beta = None,
+        bit_order: PackedOrder = None,
+        *,
+        fingerprint: FingerprintName = None,
     ) -> RemoteCollection:
-        settings = given(bits=bits, measure=measure, beta=beta, bit_order=bit_order)
+        settings = given(bits=bits, measure=measure, beta=beta, bit_order=bit_order, fingerprint=fingerprint)
         self._connection.call("PUT", collection_path(name), settings)
         return RemoteCollection(self._connection, name)
 
@@ -87,6 +100,20 @@ class Client(AnyDatabase):
         return build(
             Imported, self._connection.upload("POST", f"{collection_path(name)}/import", path, query, progress)
         )
+
+    def import_table(
+        self, name: str, frame: object, *, progress: Progress | None = None, **options: Unpack[ImportOptions]
+    ) -> Imported:
+        """The table travels as Parquet, so both sides need the extra `arrow`."""
+        check_table_options(checked(options, ImportOptions))
+        with TemporaryDirectory() as folder:
+            save_frame(frame, path := Path(folder, "table.parquet"))
+            return self.import_file(name, path, progress=progress, **options)
+
+    def inspect_file(self, path: FilePath, **options: Unpack[ReadOptions]) -> Inspection:
+        """As `bitnear.inspect_file`, but read by the server."""
+        query = given(format=format_of(path)) | given(checked(options, ReadOptions))
+        return build(Inspection, self._connection.upload("POST", "/inspect", path, query, None))
 
     def restore(self, name: str, path: FilePath, progress: Progress | None = None) -> RemoteCollection:
         self._connection.upload("PUT", f"{collection_path(name)}/snapshot", path, {}, progress)

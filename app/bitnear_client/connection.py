@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import httpx
@@ -22,6 +21,7 @@ from bitnear import (
     StorageFull,
     Unavailable,
 )
+from bitnear.formats import open_file
 from bitnear.work import FilePath
 from bitnear_client.encoding import to_json, to_query
 
@@ -82,7 +82,7 @@ class Connection:
         self, method: str, path: str, file: FilePath, query: Mapping[str, Any], progress: Progress | None
     ) -> Any:
         """Send a file as the body, in pieces; `progress` counts its bytes."""
-        with Path(file).open("rb") as source:
+        with open_file(file) as source:
             size = os.fstat(source.fileno()).st_size
 
             def pieces() -> Iterator[bytes]:

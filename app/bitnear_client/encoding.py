@@ -2,7 +2,6 @@
 
 import base64
 import io
-import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import is_dataclass
 from fractions import Fraction
@@ -17,6 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitnear import Hit, InvalidInput
+from bitnear.arguments import json_text
+from bitnear.formats import holds_bits, holds_words, plain_vector
 from bitnear.options import WorkOptions, checked, given
 
 T = TypeVar("T")
@@ -54,10 +55,7 @@ def path_step(text: str) -> str:
 
 
 def to_json(value: object) -> str:
-    try:
-        return _ENCODER.encode(value)
-    except (TypeError, ValueError, RecursionError) as error:
-        raise InvalidInput(f"an argument cannot be sent as JSON: {error}") from None
+    return json_text("an argument", value)
 
 
 def to_npy(array: NDArray[Any]) -> bytes:
@@ -67,19 +65,28 @@ def to_npy(array: NDArray[Any]) -> bytes:
 
 
 def vector_form(vector: Any) -> Any:
-    """One vector in the JSON form that means what an array or bytes mean to the library, in either bit order."""
+    """One vector in the JSON form that means to a server what it means to the library, in either bit order.
+
+    Large hashes go as strings, since a server cannot tell whether a JSON number has been rounded.
+    """
+    vector = vector if isinstance(vector, str | list) else plain_vector(vector)
     if isinstance(vector, bytes | bytearray):
         return {"base64": base64.b64encode(vector).decode()}
+    if type(vector) is int and abs(vector) > 2**53:
+        return {"int64" if vector < 0 else "uint64": str(vector)}
+    if isinstance(vector, Mapping) and vector.keys() & {"int64", "uint64"}:
+        return {form: str(value) if isinstance(value, int | np.integer) else value for form, value in vector.items()}
     if not isinstance(vector, np.ndarray):
         return vector
-    if vector.size == 1 and vector.dtype.kind in "iu" and vector.itemsize == 8:
-        return {vector.dtype.name: vector.item()}
+    if vector.size == 1 and holds_words(vector.dtype):
+        return {vector.dtype.name: str(vector.item())}
     if vector.ndim != 1 and vector.shape[:-1] != (1,):
         raise InvalidInput(f"vector must be one vector, not an array of shape {vector.shape}")
-    if vector.dtype == np.uint8:
+    if vector.dtype == np.uint8 and vector.max(initial=0) > 1:
         return vector_form(vector.tobytes())
-    values = vector.ravel().tolist()
-    return {"int8": values} if vector.dtype == np.int8 else values
+    if vector.dtype == np.int8:
+        return (vector.ravel() > 0).tolist() if holds_bits(vector) else {"int8": vector.ravel().tolist()}
+    return vector.ravel().tolist()
 
 
 def build(kind: type[T], value: Any) -> T:
@@ -106,17 +113,3 @@ def _builder(kind: Any) -> Callable[[Any], Any] | None:
         make: Any = kind
         return lambda value: make(*[field(value[name]) if field else value[name] for name, field in fields])
     return None
-
-
-def _plain(value: Any) -> Any:
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    if isinstance(value, Mapping):
-        return dict(value)
-    if isinstance(value, Iterable) and not isinstance(value, bytes | bytearray):
-        return list(value)
-    raise TypeError(f"{type(value).__name__} is no JSON type")
-
-
-# The standard encoder, since orjson would turn NaN into null, which the server takes for an argument left out.
-_ENCODER = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=_plain)

@@ -1,6 +1,6 @@
 """A server's collection. `AnyCollection` says what each call does, and each is one request."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from numbers import Integral
 from typing import Any, Unpack
@@ -29,6 +29,7 @@ from bitnear import (
     SearchResult,
     save_file,
 )
+from bitnear.formats import decode_vector, decode_vectors, holds_words, is_bit_object, is_sparse, plain_vectors
 from bitnear.options import (
     Beta,
     ClassifyOptions,
@@ -44,6 +45,7 @@ from bitnear.options import (
     MeasureName,
     Method,
     OtherFilter,
+    PackedOrder,
     PairOptions,
     SearchOptions,
     Weights,
@@ -72,8 +74,10 @@ class RemoteCollection(AnyCollection):
     def info(self) -> Info:
         return build(Info, self._connection.call("GET", self._path))
 
-    def configure(self, measure: MeasureName = None, beta: Beta = None) -> Info:
-        return build(Info, self._connection.call("PATCH", self._path, given(measure=measure, beta=beta)))
+    def configure(self, measure: MeasureName = None, beta: Beta = None, bit_order: PackedOrder = None) -> Info:
+        return build(
+            Info, self._connection.call("PATCH", self._path, given(measure=measure, beta=beta, bit_order=bit_order))
+        )
 
     def health(self) -> Health:
         return build(Health, self._get("health"))
@@ -101,6 +105,11 @@ class RemoteCollection(AnyCollection):
         return build(int, self._post("vectors/delete", ids=ids, filter=filter)["deleted"])
 
     def search(self, vector: object = None, *, id: Id | None = None, **options: Unpack[SearchOptions]) -> SearchResult:
+        if isinstance(vector, np.ndarray) and vector.size > 1 and holds_words(vector.dtype):  # words, bytes or bits
+            bits = self.info().bits
+            if bits >= 64 and vector.size == (bits + 63) // 64:
+                vector = np.frombuffer(decode_vector(vector, bits, None), np.uint8)
+                vector = np.unpackbits(vector, count=bits).view(bool)
         reply = self._post("search", vector=vector_form(vector), id=id, **sent(options, SearchOptions))
         return build(SearchResult, reply)
 
@@ -198,15 +207,30 @@ class RemoteCollection(AnyCollection):
     def _post(self, route: str, **arguments: Any) -> Any:
         """Post a method's arguments, and give the reply's JSON. An array of `vectors` goes in binary."""
         path, fields = f"{self._path}/{route}", given(arguments)
-        vectors: Any = fields.get("vectors")
-        if hasattr(vectors, "__array__") and (array := np.asarray(vectors)).dtype.kind in "biuf":
+        vectors = self._compact(plain_vectors(fields.get("vectors")))
+        if isinstance(vectors, np.ndarray):
             del fields["vectors"]
-            if array.dtype == bool and array.size > _WORTH_PACKING and array.shape[1:] == ((info := self.info()).bits,):
-                array = np.packbits(array, axis=1, bitorder=info.bit_order)
-            return self._connection.send("POST", path, to_npy(array) + to_json(fields).encode(), "application/x-npy")
-        if isinstance(vectors, Iterable) and not isinstance(vectors, str | bytes | Mapping):
+            return self._connection.send("POST", path, to_npy(vectors) + to_json(fields).encode(), "application/x-npy")
+        if vectors is not None:
             fields["vectors"] = [vector_form(vector) for vector in vectors]
         return self._connection.call("POST", path, fields)
+
+    def _compact(self, vectors: Any) -> Any:
+        """Many bits as int8, the one packed form that needs no bit order. Other vectors stay as they are."""
+        if isinstance(vectors, list) and vectors and all(isinstance(vector, np.ndarray) for vector in vectors):
+            if vectors[0].ndim == 1 and len({(vector.shape, vector.dtype) for vector in vectors}) == 1:
+                vectors = np.stack(vectors)
+        if isinstance(vectors, list):
+            worth_it = bool(vectors) and all(map(is_bit_object, vectors))
+        elif isinstance(vectors, np.ndarray):
+            worth_it = vectors.dtype == bool and vectors.size > _WORTH_PACKING
+        else:
+            worth_it = is_sparse(vectors)
+        if not worth_it:
+            return vectors
+        bits = self.info().bits
+        rows = decode_vectors(vectors, bits, None)
+        return (rows ^ 128).view(np.int8) if bits > 8 else np.unpackbits(rows, axis=1, count=bits).view(bool)
 
     def _lines(self, kind: Callable[..., T], route: str, **arguments: Any) -> Iterator[T]:
         """A job's answer as it arrives. Dropping the iterator ends the job."""

@@ -95,18 +95,6 @@ class Call:
             pass
         self._abandoned = True
 
-
-class WritingCall(Call):
-    """A call that changes data, which the read-only key may not."""
-
-    def __init__(self, request: Request) -> None:
-        if not request.scope["may_write"]:
-            raise Forbidden("this key may only read")
-        super().__init__(request)
-
-    async def write(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return await self._run(self.service.queues.write, partial(work, *args, **kwargs))
-
     @asynccontextmanager
     async def upload(self) -> AsyncIterator[Path]:
         """The body as a temporary file, so that no transaction waits for the network."""
@@ -122,6 +110,18 @@ class WritingCall(Call):
                     raise StorageFull("the disk has no room for the upload") from error
                 raise
             yield path
+
+
+class WritingCall(Call):
+    """A call that changes data, which the read-only key may not."""
+
+    def __init__(self, request: Request) -> None:
+        if not request.scope["may_write"]:
+            raise Forbidden("this key may only read")
+        super().__init__(request)
+
+    async def write(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await self._run(self.service.queues.write, partial(work, *args, **kwargs))
 
 
 class _Stream(Response):

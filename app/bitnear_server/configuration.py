@@ -38,7 +38,7 @@ class Configuration(_FromEnvironment):
     max_body_bytes: PositiveInt = 256 * 2**20
     """A JSON or NumPy body, which is held in memory."""
     max_upload_bytes: PositiveInt = 64 * 2**30
-    """A file to import or restore, as sent and again after gunzip."""
+    """A file to import or restore, as sent and again once unpacked."""
     max_queue: PositiveInt = 1024
     """Requests that run or wait in one queue of workers."""
     shutdown_seconds: NonNegativeInt = 25

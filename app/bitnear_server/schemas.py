@@ -21,6 +21,7 @@ from pydantic import (
     create_model,
 )
 
+from bitnear.formats import check_unrounded
 from bitnear.options import About, described, given
 from bitnear_server.bodies import Model
 
@@ -38,19 +39,29 @@ def named(collection: str) -> Any:
 def _many(vectors: object) -> object:
     if not isinstance(vectors, list | np.ndarray):
         raise ValueError("vectors must be a list")
+    if isinstance(vectors, list):
+        check_unrounded(vectors)
     return vectors
+
+
+def _one(vector: object) -> object:
+    check_unrounded([vector])
+    return vector
 
 
 _VECTOR = {
     "description": "The hex of the packed bytes; a string or list of the bits; a list of the packed bytes; or an "
-    "object with one of the keys `ones`, `base64`, `fps`, `int8`, `int64`, `uint64` and `smiles`.",
-    "anyOf": [{"type": "string"}, {"type": "array", "items": {"type": ["integer", "boolean"]}}, {"type": "object"}],
+    "object with one of the keys `ones`, `base64`, `fps`, `int8`, `signed_bytes`, `int64`, `uint64` and `smiles`. "
+    "Send a 64-bit hash as a decimal string.",
+    "anyOf": [{"type": "string"}, {"type": "array", "items": {"type": ["number", "boolean"]}}, {"type": "object"}],
 }
 
 Name = Annotated[str, named("digits")]
 RowId = Annotated[SkipValidation[str | int], Field(description="Any text. An integer stands for its decimal string.")]
 Length = Annotated[int, Field(description="The length of a vector, from 1 to 65,536 bits.")]
-Vector = Annotated[Any, WithJsonSchema(_VECTOR)]
+ItemVector = Annotated[Any, WithJsonSchema(_VECTOR)]
+"""One of many, which are checked together."""
+Vector = Annotated[ItemVector, AfterValidator(_one)]
 Vectors = Annotated[Any, AfterValidator(_many), WithJsonSchema({"type": "array", "items": _VECTOR})]
 
 

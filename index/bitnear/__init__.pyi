@@ -8,6 +8,7 @@ from .errors import MissingExtra as MissingExtra
 from .errors import NotFound as NotFound
 from .errors import StorageFull as StorageFull
 from .errors import Unavailable as Unavailable
+from .formats.inspection import inspect_file as inspect_file
 from .jobs.clusters import Clusters as Clusters
 from .jobs.clusters import cluster as cluster
 from .jobs.diversity import Picks as Picks
@@ -20,10 +21,13 @@ from .measures.properties import properties as properties
 from .protocols import AnyCollection as AnyCollection
 from .protocols import AnyDatabase as AnyDatabase
 from .results import BatchResult as BatchResult
+from .results import Choice as Choice
+from .results import Column as Column
 from .results import Health as Health
 from .results import Hit as Hit
 from .results import Imported as Imported
 from .results import Info as Info
+from .results import Inspection as Inspection
 from .results import Matches as Matches
 from .results import Member as Member
 from .results import Neighbours as Neighbours

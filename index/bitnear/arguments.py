@@ -2,8 +2,9 @@
 
 import json
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
+from datetime import UTC, date, datetime, time
 from fractions import Fraction
 from numbers import Integral, Real
 from typing import Any, NoReturn
@@ -58,6 +59,39 @@ def parse_json(name: str, text: str | bytes) -> Any:
         raise InvalidInput(f"{name} is not valid JSON: {cause}") from None
 
 
+def json_text(name: str, value: object) -> str:
+    """A value as JSON. The standard encoder writes it, since orjson would turn NaN into null."""
+    try:
+        return _ENCODER.encode(value)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InvalidInput(f"{name} cannot be written as JSON: {error}") from None
+
+
+def time_as_text(value: Any) -> Any:
+    """What stands in JSON for a time: text that sorts. A `datetime` is put in UTC, where one without a zone is."""
+    if isinstance(value, datetime):
+        if value != value:  # pandas' NaT
+            return None
+        return (value.replace(tzinfo=UTC) if value.utcoffset() is None else value.astimezone(UTC)).isoformat()
+    if isinstance(value, date | time):
+        return value.isoformat()
+    raise TypeError(f"{type(value).__name__} is no JSON type")
+
+
+def _plain(value: Any) -> Any:
+    if getattr(getattr(value, "dtype", None), "kind", None) == "M" and hasattr(value, "astype") and not value.shape:
+        return value.astype("datetime64[us]").item()
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if hasattr(value, "to_pylist"):
+        return value.to_pylist()
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, Iterable) and not isinstance(value, bytes | bytearray):
+        return list(value)
+    return time_as_text(value)
+
+
 def giving_way(value: Any) -> Any:
     """A parser or validator holds the GIL from start to end, unless it calls some Python code, such as this."""
     return value
@@ -68,5 +102,6 @@ def _refuse(constant: str) -> NoReturn:
 
 
 _LONG_JSON = 1 << 20
+_ENCODER = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=_plain)
 _DECODER = json.JSONDecoder(parse_constant=_refuse)
 _YIELDING = json.JSONDecoder(parse_constant=_refuse, object_hook=giving_way)

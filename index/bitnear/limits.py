@@ -18,6 +18,8 @@ class Limits:
     """Pairs of one job."""
     max_batch: int = 10_000_000
     """Vectors or ids of one write, delete or batch search. An import has no such limit."""
+    max_decoded_bytes: int = 256 * 2**20
+    """The packed vectors that one call's list or sparse matrix stands for. A dense array has no such limit."""
     max_filter_depth: int = 32
     """Levels of `$and`, `$or` and `$not`."""
     max_filter_size: int = 100_000

@@ -11,6 +11,9 @@ from typing import Annotated, Any, Literal, NamedTuple, TypedDict, TypeVar, get_
 from bitnear.errors import InvalidInput
 from bitnear.work import Progress
 
+MAX_SKIPPED_BY_SERVER = 1000
+"""The service's `max_skipped`."""
+
 Id = str | int
 Group = TypeVar("Group", bound=Mapping[str, Any])
 
@@ -31,6 +34,7 @@ class About(NamedTuple):
 BitOrder = Literal["big", "little"]
 Strategy = Literal["auto", "pivot", "scan"]
 Method = Literal["butina", "components"]
+RepeatedIds = Literal["number", "first", "last", "error"]
 
 _MEASURES = (
     "jaccard (or tanimoto), hamming, dice, cosine, tversky, correlation, yule, russell_rao, sokal_michener, "
@@ -44,6 +48,11 @@ Filter = Annotated[dict[str, Any] | None, About('Only rows whose metadata match,
 OtherFilter = Annotated[dict[str, Any] | None, About("The same for the rows of other.", "JSON")]
 Bins = Annotated[int | None, About("Equal steps up to the greatest distance: 100, and at most 1,000.")]
 PackedOrder = Annotated[BitOrder | None, About("Which bit of a byte comes first: big is the high one.", variable=True)]
+FingerprintName = Annotated[
+    str | None,
+    About("morgan, morgan3, fcfp, rdkit, atom_pair, torsion, pattern, maccs, or a chemfp type.", "NAME", variable=True),
+]
+Bits = Annotated[int | None, About("The length of a vector, if nothing else shows it.", None, True, 1, 65_536)]
 
 
 class ProgressOptions(TypedDict, total=False):
@@ -147,16 +156,25 @@ class TiiOptions(TypedDict, total=False):
 class ReadOptions(TypedDict, total=False):
     """How to read a file, where it does not say so itself."""
 
-    format: Annotated[str | None, About("npy, fps, csv, tsv, jsonl, smi or sdf, if the file does not show it.", "NAME")]
-    bits: Annotated[int | None, About("The length of a vector, if the file does not show it.", None, True, 1, 65_536)]
+    format: Annotated[
+        str | None, About("csv, tsv, smi, sdf, fps, json, jsonl, parquet or npy, if the file does not show it.", "NAME")
+    ]
+    bits: Bits
     bit_order: PackedOrder
     id_column: Annotated[str | None, About("The column, key or SD field of the id.", "NAME", variable=True)]
     vector_column: Annotated[str | None, About("The column of the vector, or FIRST:LAST of its bits.", "NAME", True)]
     vector_form: Annotated[str | None, About("hex, bits, base64, uint64, smiles and so on.", "NAME", variable=True)]
-    fingerprint: Annotated[str | None, About("morgan (the default), morgan3, rdkit or maccs.", "NAME", variable=True)]
+    fingerprint: FingerprintName
+    repeated_ids: Annotated[RepeatedIds | None, About("What becomes of rows whose id an earlier row has.")]
+    encoding: Annotated[str | None, About("Of a text file: utf-8, or such as cp1252 or utf-16.", "NAME")]
+    delimiter: Annotated[str | None, About("What parts a table's cells: a character, tab or space.", "TEXT")]
+    header_line: Annotated[int | None, About("The line of a table's header, or 0 for none.", least=0, most=1000)]
+    decimal_mark: Annotated[Literal[".", ","] | None, About("Of the numbers in a text file's fields.")]
     skip_invalid: Annotated[bool | None, About("Leave out and report bad rows, instead of stopping.")]
     max_bytes: int | None
-    """The most that the file may hold, after gunzip."""
+    """The most that the file may hold, once unpacked."""
+    max_skipped: int | None
+    """The most bad rows that are listed. A note counts them all."""
 
 
 class ImportOptions(ReadOptions, total=False):

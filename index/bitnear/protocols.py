@@ -7,6 +7,7 @@ from bitnear.formats.files import export_format
 from bitnear.measures.properties import Properties
 from bitnear.options import (
     Beta,
+    Bits,
     ClassifyOptions,
     ClusterOptions,
     CurveOptions,
@@ -15,6 +16,7 @@ from bitnear.options import (
     EvaluateOptions,
     FeatureOptions,
     Filter,
+    FingerprintName,
     Id,
     ImportOptions,
     MaxDistance,
@@ -61,8 +63,8 @@ class AnyCollection(Protocol):
     def info(self) -> Info:
         """The settings, and the number of rows."""
 
-    def configure(self, measure: MeasureName = None, beta: Beta = None) -> Info:
-        """Change the defaults of searches."""
+    def configure(self, measure: MeasureName = None, beta: Beta = None, bit_order: PackedOrder = None) -> Info:
+        """Change the defaults of searches, or state a bit order that was never stated."""
 
     def health(self) -> Health:
         """How far the background merges are behind."""
@@ -187,9 +189,16 @@ class AnyDatabase(Protocol):
         """Describe them all. One that cannot be opened is logged and left out."""
 
     def create(
-        self, name: str, bits: int, measure: MeasureName = None, beta: Beta = None, bit_order: PackedOrder = None
+        self,
+        name: str,
+        bits: Bits = None,
+        measure: MeasureName = None,
+        beta: Beta = None,
+        bit_order: PackedOrder = None,
+        *,
+        fingerprint: FingerprintName = None,
     ) -> AnyCollection:
-        """A new collection, or the existing one if its settings are these."""
+        """A new collection, or the existing one if its settings are these. A `fingerprint` has a default length."""
 
     def drop(self, name: str) -> None:
         """Delete a collection, even one that cannot be opened."""
@@ -198,6 +207,11 @@ class AnyDatabase(Protocol):
         self, name: str, path: FilePath, *, progress: Progress | None = None, **options: Unpack[ImportOptions]
     ) -> Imported:
         """Add all of a file's rows, or none. A missing collection is made; an existing one must fit what is given."""
+
+    def import_table(
+        self, name: str, frame: object, *, progress: Progress | None = None, **options: Unpack[ImportOptions]
+    ) -> Imported:
+        """As `import_file`, for a table of pandas, Polars or Arrow."""
 
     def restore(self, name: str, path: FilePath, progress: Progress | None = None) -> AnyCollection:
         """Make or replace a collection from a snapshot. Searches of the old one go on until the new one is whole."""

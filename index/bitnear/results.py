@@ -111,6 +111,37 @@ class Imported(NamedTuple):
     notes: list[str]
 
 
+class Column(NamedTuple):
+    """A column of a table, whether it gives the `vector`, the `id` or `metadata`, and its first values as text."""
+
+    name: str
+    role: str
+    examples: list[str]
+
+
+class Choice(NamedTuple):
+    """How one option of an import is settled, and what else it could be. The value is None while it is open."""
+
+    option: str
+    value: str | None
+    candidates: list[str]
+    reason: str
+
+
+class Inspection(NamedTuple):
+    """How a file would be read, judging by its start. `problem` is why it would be refused, or None."""
+
+    format: str | None
+    bits: int | None
+    fingerprint: str | None
+    columns: list[Column]
+    choices: list[Choice]
+    rows: list[Record]
+    skipped: list[str]
+    notes: list[str]
+    problem: str | None
+
+
 class Health(NamedTuple):
     """The segments that a search visits, the deleted rows that they still hold, and how many await a merge."""
 

@@ -6,9 +6,10 @@ import numpy as np
 
 from bitnear.arguments import one_of, real_number, whole_number
 from bitnear.errors import InvalidInput, MissingExtra
+from bitnear.formats.arrays import holds_bits, pack
 from bitnear.measures.measure import Measure
 from bitnear.options import Weights
-from bitnear.packing import Packed, pack
+from bitnear.packing import Packed
 from bitnear.search.index import MAX_HITS, Index, hit_matrix
 
 try:
@@ -31,7 +32,7 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
     sample finds itself, and in `connectivity` it has `n_neighbors` ones. `max_distance` leaves out farther entries;
     with `n_neighbors=None` it alone decides. Distances are bitnear's, so `hamming` counts bits.
 
-    Each feature is a bit, 0 or 1, or becomes one by being above `binarize`. With `bits`, the features are instead the
+    Each feature is a bit, 0 or 1 (or -1 or +1), or becomes one by being above `binarize`. With `bits`, the features are instead the
     packed bytes of a vector of that length.
     """
 
@@ -76,7 +77,7 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
 
     def _question(self) -> tuple[Measure, int | None, float | None]:
         itself = one_of("mode", self.mode, ("distance", "connectivity")) == "distance"
-        measure = Measure.parse(self.measure, self.beta, self.weights)
+        measure = Measure.of({"measure": self.measure, "beta": self.beta, "weights": self.weights})
         radius = measure.radius(self.max_distance, None)
         if self.n_neighbors is None and radius is not None:
             return measure, None, radius
@@ -92,10 +93,10 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         if self.binarize is not None:
             values = values > real_number("binarize", self.binarize, -np.inf)
         elif self.bits is None:
-            if ((values != 0) & (values != 1)).any():
+            if not holds_bits(values):
                 raise InvalidInput(
                     "X holds values other than 0 and 1: give binarize, the value above which a feature is set, "
                     "or bits, if the features are packed bytes"
                 )
-            values = values != 0
-        return pack(values, self.bits, name="X")[0]
+            values = values > 0
+        return pack(values, self.bits, "big", "X")[0]

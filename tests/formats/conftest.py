@@ -19,7 +19,7 @@ def load(tmp_path):
         else:
             path.write_bytes(content.encode() if isinstance(content, str) else content)
         with read_file(path, options, expected) as reader:
-            batches = list(reader)
+            batches = [batch for batch in reader if len(batch.vectors)]
         rows = [row for batch in batches for row in batch.vectors]
         return SimpleNamespace(
             header=reader.header,

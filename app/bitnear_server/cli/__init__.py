@@ -9,6 +9,7 @@ import typer
 from bitnear import BitnearError
 from bitnear_server.cli import (
     collection_commands,
+    inspect_command,
     job_commands,
     measure_commands,
     search_command,
@@ -25,6 +26,9 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "clusters": job_commands.clusters,
     "diverse": job_commands.diverse,
     "import": collection_commands.import_file,
+    "inspect": inspect_command.inspect,
+    "create": collection_commands.create,
+    "configure": collection_commands.configure,
     "export": collection_commands.export_file,
     "info": collection_commands.info,
     "snapshot": collection_commands.snapshot,

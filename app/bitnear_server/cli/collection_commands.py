@@ -1,25 +1,25 @@
-"""`bitnear import`, `export`, `snapshot`, `restore` and `info`."""
+"""`bitnear import`, `export`, `create`, `configure`, `snapshot`, `restore` and `info`."""
 
+import shutil
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
 
 import bitnear
-from bitnear.options import ImportOptions
+from bitnear.options import MAX_SKIPPED_BY_SERVER, Beta, Bits, FingerprintName, ImportOptions, MeasureName, PackedOrder
 from bitnear_server.cli.flags import option
-from bitnear_server.cli.inputs import CollectionName, Location, input_path, open_database
+from bitnear_server.cli.inputs import CollectionName, DataFile, Location, input_path, open_database, rereadable
 from bitnear_server.cli.output import print_csv, progress_bar, report
 
-SnapshotFile = Annotated[Path, typer.Argument(metavar="FILE", help="The snapshot.")]
+SnapshotFile = Annotated[Path, typer.Argument(metavar="FILE", help="The snapshot; - for standard input or output.")]
 
 
 def import_file(
     name: CollectionName,
-    file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="npy, fps, csv, tsv, jsonl, smi or sdf; - for standard input.")
-    ],
+    file: DataFile,
     location: Location,
     options: ImportOptions,
 ) -> None:
@@ -28,13 +28,42 @@ def import_file(
     with open_database(location, create=True) as db, progress_bar(f"Importing {file.name}") as progress:
         done = db.import_file(name, path, progress=progress, **options)
     report(done.notes, done.skipped)
-    print(f"imported {_rows(done.imported)} into {name}" + (f", skipped {len(done.skipped):,}" if done.skipped else ""))
+    cut = len(done.skipped) == MAX_SKIPPED_BY_SERVER and not isinstance(db, bitnear.Database)
+    skipped = f", skipped {'at least ' * cut}{len(done.skipped):,}" if done.skipped else ""
+    print(f"imported {_rows(done.imported)} into {name}{skipped}")
+
+
+def create(
+    name: CollectionName,
+    bits: Bits,
+    fingerprint: FingerprintName,
+    bit_order: PackedOrder,
+    measure: MeasureName,
+    beta: Beta,
+    location: Location,
+) -> None:
+    """Make an empty collection of --bits or of a --fingerprint, and print its settings as CSV."""
+    with open_database(location, create=True) as db:
+        print_csv(
+            bitnear.Info._fields, [db.create(name, bits, measure, beta, bit_order, fingerprint=fingerprint).info()]
+        )
+
+
+def configure(
+    name: CollectionName, bit_order: PackedOrder, measure: MeasureName, beta: Beta, location: Location
+) -> None:
+    """Change a collection's default measure or beta, or state its bit order, and print its settings as CSV."""
+    with open_database(location) as db:
+        print_csv(bitnear.Info._fields, [db[name].configure(measure, beta, bit_order)])
 
 
 def export_file(
     name: CollectionName,
     file: Annotated[
-        Path, typer.Argument(metavar="[FILE]", help="npy, fps, csv, tsv or jsonl, perhaps .gz; - for standard output.")
+        Path,
+        typer.Argument(
+            metavar="[FILE]", help="npy, fps, csv, tsv, jsonl or parquet, perhaps .gz; - for standard output."
+        ),
     ] = Path("-"),
     *,
     location: Location,
@@ -52,15 +81,23 @@ def export_file(
 
 def snapshot(name: CollectionName, file: SnapshotFile, location: Location) -> None:
     """Save a collection, with its settings, as one file."""
-    with open_database(location) as db, progress_bar(f"Saving {name}"):
-        db[name].snapshot(file)
+    printing = str(file) in ("-", "/dev/stdout")
+    with open_database(location) as db, progress_bar(f"Saving {name}"), TemporaryDirectory() as folder:
+        db[name].snapshot(path := Path(folder, "snapshot") if printing else file)
+        if printing:
+            with path.open("rb") as saved:
+                shutil.copyfileobj(saved, sys.stdout.buffer)
+            sys.stdout.flush()
 
 
 def restore(name: CollectionName, file: SnapshotFile, location: Location) -> None:
     """Make or replace a collection from a snapshot."""
-    file.stat()
-    with open_database(location, create=True) as db, progress_bar(f"Restoring {name}") as progress:
-        count = len(db.restore(name, file, progress))
+    with (
+        rereadable(input_path(file)) as path,
+        open_database(location, create=True) as db,
+        progress_bar(f"Restoring {name}") as progress,
+    ):
+        count = len(db.restore(name, path, progress))
     print(f"restored {_rows(count)} into {name}")
 
 

@@ -4,6 +4,7 @@ A command's parameter may be one option of `bitnear.options`, or a whole group, 
 options that were given. `Annotated[Group, "prefix_"]` puts that before the name of each of the group's flags.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from inspect import Parameter, Signature, signature
 from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints, is_typeddict
@@ -57,6 +58,12 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
     run.__doc__ = command.__doc__
     run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     return run
+
+
+def as_flags(message: str, prefix: str = "") -> str:
+    """The engine's message with its options, which stand in backticks, spelled as flags."""
+    names = "|".join([*ReadOptions.__annotations__, "weights"])
+    return re.sub(f"`({names})`", lambda found: f"--{prefix}{found[1]}".replace("_", "-"), message)
 
 
 def parse_numbers(name: str, text: str) -> list[float]:

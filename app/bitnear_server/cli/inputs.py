@@ -1,9 +1,11 @@
 """What a command works on: the collections of a data folder or of a server, and files."""
 
 import os
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, TypedDict
 
 import typer
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from bitnear import AnyCollection, AnyDatabase
 
 CollectionName = Annotated[str, typer.Argument(metavar="COLLECTION", help="The collection's name.")]
+DataFile = Annotated[Path, typer.Argument(metavar="FILE", help="A table, molecules or an array; - for standard input.")]
 FileOrCollection = Annotated[
     str, typer.Argument(metavar="FILE|COLLECTION", help="A file needs no server or data folder.")
 ]
@@ -51,6 +54,7 @@ def open_database(location: Location, *, create: bool = False) -> "AnyDatabase":
 @contextmanager
 def open_collections(names: Sequence[str], location: Location, reading: ReadOptions) -> Iterator[list["AnyCollection"]]:
     """Each name's rows. With `--data` or `--url`, a name is a collection's unless only a file has it."""
+    from bitnear.formats import usable_options
     from bitnear_server.cli.libraries import imported, is_file
 
     with ExitStack() as stack:
@@ -61,13 +65,31 @@ def open_collections(names: Sequence[str], location: Location, reading: ReadOpti
                 files = {name for name in files if name == "-" or Path(name).exists()} - set(db.names())
             if files and not isinstance(db, bitnear.Database):
                 raise InvalidInput(f"{min(files)} is a file, but a server works on its collections: import it first")
+        first = next((name for name in names if name in files), None)
         yield [
-            stack.enter_context(imported(input_path(name), reading)) if name in files else db[name] for name in names
+            stack.enter_context(imported(input_path(name), reading if name == first else usable_options(reading, name)))
+            if name in files
+            else db[name]
+            for name in names
         ]
+
+
+@contextmanager
+def rereadable(path: Path) -> Iterator[Path]:
+    """The file, or a copy of it if it is standard input or a pipe, which cannot be read twice."""
+    if path.is_file() and path != Path("/dev/stdin"):
+        yield path
+        return
+    with TemporaryDirectory() as folder:
+        with path.open("rb") as source, Path(folder, path.name).open("wb") as copy:
+            shutil.copyfileobj(source, copy)
+        yield Path(folder, path.name)
 
 
 def input_path(file: str | Path) -> Path:
     """A file that exists, or standard input for "-"."""
     path = Path("/dev/stdin" if str(file) == "-" else file)
     path.stat()
+    if path.is_dir():
+        raise InvalidInput(f"{path} is a folder: give one file")
     return path

@@ -1,7 +1,8 @@
 """Queries, and the library that they search: a file held in memory, or a collection. Loaded only when needed."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from array import array
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,8 +13,10 @@ from numpy.typing import NDArray
 
 import bitnear
 from bitnear import AnyCollection, InvalidInput, LimitExceeded, Progress
-from bitnear.formats import FINGERPRINTS, Header, decode_vector, format_of, read_file
+from bitnear.formats import FINGERPRINTS, Header, Repeats, decode_vector, format_of, read_file, usable_options
 from bitnear.options import ReadOptions, given
+from bitnear_server.cli.flags import as_flags
+from bitnear_server.cli.inputs import rereadable
 from bitnear_server.cli.output import progress_bar, report
 
 Hits = list[tuple[str | int, float]]
@@ -30,11 +33,11 @@ class FileRows(NamedTuple):
     ids: Sequence[str | None]
     labels: Sequence[Any] = ()
     computed: bool = False
-    number: Callable[[int], int] = int
+    numbers: Sequence[int] = ()
 
     def id(self, row: int) -> str | int:
         id = self.ids[row]
-        return self.number(row) if id is None else id
+        return self.numbers[row] if id is None else id
 
     def unpacked(self) -> NDArray[np.bool_]:
         """The vectors in a form that either bit order reads alike."""
@@ -105,25 +108,30 @@ def is_file(name: str) -> bool:
 
 def header_of(collection: AnyCollection) -> Header:
     info = collection.info()
-    return Header(info.bits, info.bit_order, info.fingerprint)
+    header = Header(info.bits, info.bit_order, info.fingerprint)
+    try:  # only its answer to packed bytes shows whether a collection's order was stated
+        if info.fingerprint and info.bit_order == "big":
+            collection.search_batch(np.full((0, (info.bits + 7) // 8), 0, np.uint8))
+    except InvalidInput:
+        return header._replace(bit_order=None)
+    return header
 
 
 def read_queries(
     path: Path, own: ReadOptions, offered: ReadOptions, library: Header, label: str | None = None
 ) -> FileRows:
     """The library's options are `offered`: a file that they do not fit is read by its `own` alone."""
-    with ExitStack() as stack:
-        readable = path
-        if offered and not path.is_file():  # a pipe cannot be read twice
-            readable = Path(stack.enter_context(TemporaryDirectory()), path.name)
-            readable.write_bytes(path.read_bytes())
+    with rereadable(path) as readable:
+        offered = _for(path, usable_options(offered, path))
         kept = given({name: offered.get(name) for name in ("fingerprint", "skip_invalid")})
+        if library.bit_order is None:
+            kept |= given(bit_order=offered.get("bit_order"))
         try:
-            queries = _read_rows(readable, _for(path, offered) | own, library, label)
+            queries = _read_rows(readable, offered | own, library, label, "query_")
         except InvalidInput:
-            if offered == kept:
+            if given(offered) == kept:
                 raise
-            queries = _read_rows(readable, cast(ReadOptions, kept) | own, library, label)
+            queries = _read_rows(readable, cast(ReadOptions, kept) | own, library, label, "query_")
     if queries.computed and not (library.fingerprint or (offered | own).get("fingerprint")):
         raise InvalidInput(
             f"{path} holds molecules, but the vectors to search record no fingerprint: "
@@ -132,27 +140,34 @@ def read_queries(
     return queries
 
 
-def _read_rows(path: Path, options: ReadOptions, expected: Header, label: str | None = None) -> FileRows:
-    packed = bytearray()
+def _read_rows(
+    path: Path, options: ReadOptions, expected: Header, label: str | None = None, prefix: str = ""
+) -> FileRows:
+    """`prefix` stands before the flags of this file's options."""
+    packed, numbers = bytearray(), array("q")
     ids: list[str | None] = []
     labels: list[Any] = []
-    with _reading(path) as progress, read_file(path, options, expected, progress) as reader:
+    with _reading(path, prefix) as progress, read_file(path, options, expected, progress) as reader:
         for batch in reader:
-            packed += batch.vectors.data
+            packed += batch.vectors.tobytes()
+            numbers.extend(batch.numbers)
             blanks = [None] * len(batch.vectors)
             ids += batch.ids or blanks
             if label is not None:
                 labels += [(metadata or {}).get(label) for metadata in batch.metadata or blanks]
-        if reader.skipped and not ids:
-            raise InvalidInput(f"every row is faulty, as at {reader.skipped[0]}")
-    _report(path, reader.notes, reader.skipped)
-    vectors = np.frombuffer(packed, np.uint8).reshape(-1, (reader.bits + 7) // 8)
-    return FileRows(reader.header, vectors, ids, labels, reader.computed, reader.row_number)
+        vectors = np.frombuffer(packed, np.uint8).reshape(-1, (reader.bits + 7) // 8)
+        repeats = Repeats(options.get("repeated_ids") or "number")
+        if len(set(ids) - {None}) < len(ids) - ids.count(None):
+            kept = repeats.settle(ids)
+            vectors, ids, numbers = vectors[list(kept)], list(kept.values()), array("q", (numbers[row] for row in kept))
+            labels = labels and [labels[row] for row in kept]
+    _report(path, [as_flags(note, prefix) for note in reader.notes + repeats.notes()], reader.skipped)
+    return FileRows(reader.header, vectors, ids, labels, reader.computed, numbers)
 
 
 def one_query(vector: object, id: str, library: Header) -> FileRows:
     bits, bit_order, fingerprint = library
-    row = decode_vector(vector, bits or 0, bit_order or "big", "vector", fingerprint)
+    row = decode_vector(vector, bits or 0, bit_order, "vector", fingerprint)
     return FileRows(library, np.frombuffer(row, np.uint8)[None], [id])
 
 
@@ -160,6 +175,7 @@ def one_query(vector: object, id: str, library: Header) -> FileRows:
 def imported(path: Path, options: ReadOptions) -> Iterator[AnyCollection]:
     """A file as a collection that lasts for the block."""
     with TemporaryDirectory() as folder, bitnear.Database(folder) as db:
+        options = options | {"repeated_ids": options.get("repeated_ids") or "number"}  # as a search takes them
         with _reading(path) as progress:
             done = db.import_file("file", path, progress=progress, **_for(path, options))
         _report(path, done.notes, done.skipped)
@@ -172,13 +188,13 @@ def _for(path: Path, options: ReadOptions) -> ReadOptions:
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[Progress]:
+def _reading(path: Path, prefix: str = "") -> Iterator[Progress]:
     """With two files about, an error must say which it is in."""
     try:
         with progress_bar(f"Reading {path.name}") as progress:
             yield progress
     except InvalidInput as error:
-        raise type(error)(f"{path}: {error}") from None
+        raise type(error)(f"{path}: {as_flags(str(error), prefix)}") from None
 
 
 def _report(path: Path, notes: Sequence[str], skipped: Sequence[str]) -> None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import bitnear
 from bitnear import InvalidInput, Progress
-from bitnear_server.cli.flags import option
+from bitnear_server.cli.flags import as_flags, option
 
 if TYPE_CHECKING:
     from bitnear import BayesError, Curves, Entropy, Evaluation
@@ -19,8 +19,12 @@ _BAR_DELAY_SECONDS = 0.5
 
 
 def say(message: str) -> None:
+    print(printable(as_flags(message)), file=sys.stderr)
+
+
+def printable(text: str) -> str:
     """One line, in which no text from a file or server can command the terminal."""
-    print("".join(char if char.isprintable() else repr(char)[1:-1] for char in message), file=sys.stderr)
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
 def report(notes: Iterable[str], skipped: Iterable[str]) -> None:

@@ -45,6 +45,9 @@ def search(
         elif "filter" in options or id is not None:  # an index knows neither metadata nor ids
             collection = stack.enter_context(libraries.imported(input_path(library), reading))
         if collection and not queries:
+            if query is not None and (order := reading.get("bit_order")):
+                header = libraries.header_of(collection)
+                query = libraries.one_query(query, "", header._replace(bit_order=header.bit_order or order)).unpacked()
             hits = collection.search(query, id=id, **options).hits
             print_csv(_COLUMNS, ((id or smiles or "0", hit.id, hit.distance) for hit in hits))
             return

@@ -42,7 +42,7 @@ const showHits = latest(
       return say(byId("plan"), chosen.count ? "Pick a row, or paste a vector." : "This collection is empty.");
     }
     const record = await (fromRow ? readRow(search.row.value, signal) : readPasted(signal));
-    const source = fromRow ? { id: record.id } : { vector: record.vector };
+    const source = fromRow ? { id: record.id } : { vector: Array.from(unpack(record.vector, chosen), Number) };
     const body = JSON.stringify({ ...source, ...setting(), k: search.k.valueAsNumber });
     const { hits, plan } = await json(inCollection("search"), { body, signal });
     const rows = await Promise.all(hits.map((hit) => readRow(hit.id, signal).catch(() => null)));

@@ -3,27 +3,27 @@
 from typing import Annotated, NamedTuple
 
 from bitnear import Health, Info
-from bitnear.options import Beta, MeasureName, PackedOrder
+from bitnear.options import Beta, Bits, FingerprintName, MeasureName, PackedOrder
 from bitnear_server.routing import Reading, Router, Writing
-from bitnear_server.schemas import Body, Length, Name, example, named, taking
+from bitnear_server.schemas import Body, Name, example, named, taking
 
 router = Router(tags=["collections"])
 
 Sandbox = Annotated[str, named("sandbox")]
 
 
-@taking(measure=MeasureName, beta=Beta)
+@taking(measure=MeasureName, beta=Beta, bit_order=PackedOrder)
 class Defaults(Body):
-    """What searches use when they name none: at first `jaccard`, and 1."""
+    """What searches use when they name none: at first `jaccard`, and 1. `bit_order` can be stated once."""
 
     model_config = example(measure="jaccard", beta=1)
 
 
-@taking(bit_order=PackedOrder)
+@taking(bits=Bits, fingerprint=FingerprintName)
 class NewCollection(Defaults):
-    model_config = example(bits=64, measure="hamming")
+    """`bits`, or a `fingerprint`, or both."""
 
-    bits: Length
+    model_config = example(bits=64, measure="hamming")
 
 
 class Collections(NamedTuple):
@@ -50,7 +50,7 @@ async def get_collection(call: Reading, name: Name) -> Info:
 
 @router.patch("/collections/{name}")
 async def configure_collection(call: Writing, name: Name, body: Defaults) -> Info:
-    """Change the default measure or β. Nothing is rebuilt."""
+    """Change the default measure or β, or state the bit order. Nothing is rebuilt."""
     return await call.write(call.db[name].configure, **body.given())
 
 

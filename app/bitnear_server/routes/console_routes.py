@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from starlette.responses import Response
 
-from bitnear import Info, NotFound, formats
+from bitnear import Collection, NotFound, formats
 from bitnear_server.routing import Reading, Router
 from bitnear_server.schemas import Body, Name, Vector, example
 
@@ -49,9 +49,10 @@ async def console_file(file: str) -> Response:
 @router.post("/collections/{name}/decode")
 async def decode_vector(call: Reading, name: Name, body: AnyForm) -> Decoded:
     """A vector in any form, as the collection reads it. Nothing is stored."""
-    return await call.read(_decode, call.db[name].info(), body.vector)
+    return await call.read(_decode, call.db[name], body.vector)
 
 
-def _decode(info: Info, vector: object) -> Decoded:
-    row = formats.decode_vector(vector, info.bits, info.bit_order, fingerprint=info.fingerprint)
-    return Decoded(formats.encode_hex(row, info.bit_order))
+def _decode(collection: Collection, vector: object) -> Decoded:
+    settings = collection.view().settings
+    row = formats.decode_vector(vector, settings.bits, settings.input_order, fingerprint=settings.fingerprint)
+    return Decoded(formats.encode_hex(row, settings.bit_order))

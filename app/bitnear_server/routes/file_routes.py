@@ -10,8 +10,8 @@ from fastapi import Query
 from pydantic import Field
 from starlette.responses import Response
 
-from bitnear import Collection, Imported, Info, formats
-from bitnear.options import ImportOptions
+from bitnear import Collection, Imported, Info, Inspection, formats, inspect_file
+from bitnear.options import MAX_SKIPPED_BY_SERVER, ImportOptions, ReadOptions
 from bitnear_server.routing import Reading, Router, Writing
 from bitnear_server.schemas import Fields, Name, named, taking
 
@@ -20,6 +20,7 @@ router = Router(tags=["files"])
 _BYTES = "application/octet-stream"
 _FILE: dict[str, Any] = {"schema": {"type": "string", "format": "binary"}}
 _CSV: dict[str, Any] = {"schema": {"type": "string"}, "example": "id,vector,colour\na,f0f0,red\nb,f0f1,blue\n"}
+_UPLOAD = {"requestBody": {"required": True, "content": {"text/csv": _CSV, _BYTES: _FILE}}}
 _SNAPSHOT_CHUNK = 2**20
 
 
@@ -28,19 +29,35 @@ class ImportQuery(Fields):
     format: str | None = Field(None, description="Needed where the first bytes do not say.", examples=["csv"])
 
 
-@router.post(
-    "/collections/{name}/import",
-    openapi_extra={"requestBody": {"required": True, "content": {"text/csv": _CSV, _BYTES: _FILE}}},
-)
+@taking(ReadOptions)
+class InspectQuery(Fields):
+    pass
+
+
+@router.post("/inspect", openapi_extra=_UPLOAD)
+async def inspect(call: Reading, options: Annotated[InspectQuery, Query()]) -> Inspection:
+    """How the file that is the body would be read: its columns, the choices made or still open, and its first rows."""
+    formats.check_options(ReadOptions(**options.given()))
+    async with call.upload() as path:
+        return await call.read(inspect_file, path, **options.given(), max_bytes=call.service.settings.max_upload_bytes)
+
+
+@router.post("/collections/{name}/import", openapi_extra=_UPLOAD)
 async def import_file(
     call: Writing, name: Annotated[str, named("colours")], options: Annotated[ImportQuery, Query()]
 ) -> Imported:
-    """Write the rows of the file that is the body, all or none. It may be gzipped. A missing collection is made."""
+    """Write the rows of the file that is the body, all or none. It may be compressed. A missing collection is made."""
     most = call.service.settings.max_upload_bytes
     call.db.check_import(name, **options.given())
     async with call.upload() as path:
         return await call.write(
-            call.db.import_file, name, path, **options.given(), max_bytes=most, progress=call.progress
+            call.db.import_file,
+            name,
+            path,
+            **options.given(),
+            max_bytes=most,
+            max_skipped=MAX_SKIPPED_BY_SERVER,
+            progress=call.progress,
         )
 
 

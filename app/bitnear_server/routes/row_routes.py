@@ -8,12 +8,13 @@ from typing_extensions import TypedDict  # pydantic needs this one before Python
 
 from bitnear import InvalidInput, NotFound, Page, Record
 from bitnear.arguments import giving_way
+from bitnear.formats import check_unrounded
 from bitnear.options import Filter
 from bitnear.results import Metadata
 from bitnear_server.bodies import json_value
 from bitnear_server.demo import DIGIT
 from bitnear_server.routing import Reading, Router, Writing
-from bitnear_server.schemas import Body, Name, RowId, Vector, Vectors, example, taking
+from bitnear_server.schemas import Body, ItemVector, Name, RowId, Vectors, example, taking
 
 router = Router(tags=["vectors"])
 
@@ -27,7 +28,7 @@ def _row(id: str) -> Any:
 @with_config(Body.model_config)
 class Item(TypedDict):  # checked in a quarter of a model's time
     id: NotRequired[RowId | None]
-    vector: Vector
+    vector: ItemVector
     metadata: NotRequired[Metadata | None]
 
 
@@ -47,8 +48,9 @@ class NewRows(Body):
             return given
         if self.items is None or len(given) > 1:
             raise InvalidInput("give either items, or vectors with their ids and metadata")
+        check_unrounded(vectors := [item["vector"] for item in self.items])
         return {
-            "vectors": [item["vector"] for item in self.items],
+            "vectors": vectors,
             "ids": [item.get("id") for item in self.items],
             "metadata": [item.get("metadata") for item in self.items],
         }

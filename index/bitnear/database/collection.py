@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Unpack
 
 from bitnear.database import collection_jobs, collection_studies, rows, searches
-from bitnear.errors import InvalidInput
+from bitnear.errors import Conflict, InvalidInput
 from bitnear.measures.properties import Properties, properties
 from bitnear.options import (
     Beta,
@@ -22,6 +22,7 @@ from bitnear.options import (
     MeasureName,
     Method,
     OtherFilter,
+    PackedOrder,
     PairOptions,
     SearchOptions,
     Weights,
@@ -68,9 +69,12 @@ class Collection(AnyCollection):
     def info(self) -> Info:
         return self.view().info()
 
-    def configure(self, measure: MeasureName = None, beta: Beta = None) -> Info:
+    def configure(self, measure: MeasureName = None, beta: Beta = None, bit_order: PackedOrder = None) -> Info:
         with self._handle.storage.write() as write:
-            write.settings = write.settings.changed(measure=measure, beta=beta)
+            settings = write.settings.changed(measure=measure, beta=beta, given_order=bit_order)
+            if (stated := write.settings.given_order) not in (None, settings.given_order):
+                raise Conflict(f"collection {self.name!r} has the bit_order {stated}, which cannot change once stated")
+            write.settings = settings
         return self.info()
 
     def health(self) -> Health:

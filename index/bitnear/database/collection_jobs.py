@@ -8,6 +8,7 @@ import numpy as np
 
 from bitnear.arguments import whole_number
 from bitnear.errors import InvalidInput
+from bitnear.formats import same_type
 from bitnear.jobs.clusters import find_clusters
 from bitnear.jobs.diversity import listed, pick
 from bitnear.options import ClusterOptions, DiverseOptions, MaxDistance, PairOptions
@@ -56,7 +57,7 @@ def _other_side(view: View, other: View | None, filter: object) -> Corpus | None
             raise InvalidInput("other_filter needs other")
         return None
     own, foreign = view.settings.fingerprint, other.settings.fingerprint
-    if own and foreign and own != foreign:
+    if not same_type(own, foreign):
         raise InvalidInput(f"other has the fingerprint {foreign!r}, but these rows have {own!r}")
     return other.corpus(filter)
 

@@ -3,24 +3,23 @@
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple, Unpack
+from typing import NamedTuple, Unpack
 from weakref import WeakValueDictionary
 
-import numpy as np
-
 from bitnear.database.collection import Collection
-from bitnear.database.imports import ImportTask, open_import
-from bitnear.errors import BitnearError, Conflict, NotFound, Unavailable
-from bitnear.formats import Header, check_options
+from bitnear.database.imports import ImportTask, import_into, open_import, stated_settings
+from bitnear.errors import BitnearError, Conflict, InvalidInput, NotFound, Unavailable
+from bitnear.formats import check_options, length_and_type
 from bitnear.limits import Limits
-from bitnear.options import Beta, ImportOptions, MeasureName, PackedOrder, checked
+from bitnear.options import Beta, Bits, FingerprintName, ImportOptions, MeasureName, PackedOrder
 from bitnear.protocols import AnyDatabase
 from bitnear.results import Imported, Info
 from bitnear.search.index import warm_up
 from bitnear.search.searchers import Searchers, Threads
 from bitnear.store.disk import disk_errors
-from bitnear.store.field_index import mask_of
+from bitnear.store.field_index import warm_up_filters
 from bitnear.store.folder import Folder, check_name
 from bitnear.store.segment import log
 from bitnear.store.snapshots import open_snapshot
@@ -80,7 +79,7 @@ class Database(AnyDatabase):
     def warm_up(self) -> None:
         """Compile or load every kernel, and open every collection, so that no later call has to."""
         warm_up()
-        mask_of(np.zeros(1, np.int32), 1)
+        warm_up_filters()
         self.collections()
 
     def check_ready(self, wait: float = 0) -> None:
@@ -89,9 +88,17 @@ class Database(AnyDatabase):
         self._searchers.check_ready(wait)
 
     def create(
-        self, name: str, bits: int, measure: MeasureName = None, beta: Beta = None, bit_order: PackedOrder = None
+        self,
+        name: str,
+        bits: Bits = None,
+        measure: MeasureName = None,
+        beta: Beta = None,
+        bit_order: PackedOrder = None,
+        *,
+        fingerprint: FingerprintName = None,
     ) -> Collection:
-        settings = Settings(bits).changed(measure=measure, beta=beta, given_order=bit_order)
+        length, kind = length_and_type(bits, fingerprint)
+        settings = Settings(length, fingerprint=kind).changed(measure=measure, beta=beta, given_order=bit_order)
         with self._holding(name):
             if name not in self:
                 with self._staged(name, settings):
@@ -118,42 +125,18 @@ class Database(AnyDatabase):
     def import_file(
         self, name: str, path: FilePath, *, progress: Progress | None = None, **options: Unpack[ImportOptions]
     ) -> Imported:
-        stated = _stated_settings(options)
-        fresh = Settings(1).changed(**stated)
-        task = ImportTask(Path(path), options, Header(), self.limits)
-        with self._holding(name):
-            if name not in self:
-                with (
-                    open_import(task, progress) as source,
-                    self._staged(name, _settled(fresh, source.header)) as write,
-                ):
-                    for entries in source:
-                        self._check_open()
-                        write.insert(entries)
-                return source.result
-            storage = self._opened(name).handle.storage
-        with storage.write() as write:
-            settings, empty = write.settings, not len(write.view)
-            if empty and not settings.given_order:
-                settings = settings.changed(given_order=options.get("bit_order"))
-            settings.check_agrees(settings.changed(**stated), name)
-            expected = settings.header._replace(bit_order=settings.given_order) if empty else settings.header
-            with open_import(task._replace(expected=expected, appending=not empty), progress) as source:
-                if source.computed and not empty and not settings.fingerprint:
-                    raise Conflict(
-                        f"collection {name!r} holds vectors of an unknown kind, so molecules cannot join them"
-                    )
-                write.settings = _settled(settings, source.header)
-                for entries in source:
-                    storage.check_open()
-                    write.insert(entries)
-        if write.removed:
-            source.result.notes.append(f"{write.removed:,} of the rows replaced older ones with the same ids")
-        return source.result
+        return self._import(name, Path(path), options, progress)
+
+    def import_table(
+        self, name: str, frame: object, *, progress: Progress | None = None, **options: Unpack[ImportOptions]
+    ) -> Imported:
+        if isinstance(frame, str | PathLike):
+            raise InvalidInput("frame must be a table of pandas, Polars or Arrow: a file goes to import_file")
+        return self._import(name, frame, options, progress)
 
     def check_import(self, name: str, **options: Unpack[ImportOptions]) -> None:
         """Refuse a name or options that `import_file` would refuse with any file, before one is fetched for it."""
-        stated = _stated_settings(options)
+        stated = stated_settings(options)
         Settings(1).changed(**stated)
         check_options(options)
         if check_name(name) in self:
@@ -184,6 +167,17 @@ class Database(AnyDatabase):
                 self._end(name, Unavailable, _CLOSED)
         self._searchers.close()
         self._folder.release()
+
+    def _import(self, name: str, rows: object, options: ImportOptions, progress: Progress | None) -> Imported:
+        stated, task = stated_settings(options), ImportTask(rows, options, self.limits)
+        fresh = Settings(1).changed(**stated)
+        with self._holding(name):
+            if name not in self:
+                with open_import(task, progress) as incoming, self._staged(name, incoming.settled(fresh)) as write:
+                    return incoming.write_to(write, self._check_open)
+            storage = self._opened(name).handle.storage
+        with storage.write() as write:
+            return import_into(write, task, stated, storage.check_open, progress)
 
     def _check_open(self) -> None:
         if self._closed:
@@ -260,15 +254,3 @@ def _searchers_at(ray_address: str | None) -> Searchers:
     from bitnear.sharding.cluster import Cluster
 
     return Cluster(ray_address)
-
-
-def _stated_settings(options: ImportOptions) -> dict[str, Any]:
-    """What an import's options say of the collection."""
-    get = checked(options, ImportOptions).get
-    return {"bits": get("bits"), "measure": get("measure"), "beta": get("beta"), "given_order": get("bit_order")}
-
-
-def _settled(settings: Settings, header: Header) -> Settings:
-    """The settings, with what a file says of its vectors. High bit first is only a default, and settles nothing."""
-    order = "little" if header.bit_order == "little" else None
-    return settings.changed(bits=header.bits, given_order=order, fingerprint=settings.fingerprint or header.fingerprint)

@@ -6,7 +6,7 @@ import numpy as np
 
 from bitnear.arguments import whole_number
 from bitnear.errors import InvalidInput, LimitExceeded
-from bitnear.formats.vectors import decode_vector
+from bitnear.formats.vectors import decode_vector, is_molecule
 from bitnear.options import SearchOptions
 from bitnear.packing import Packed
 from bitnear.results import BatchResult, Matches, Result, SearchResult
@@ -29,7 +29,7 @@ def search(view: View, vector: object, id: object, options: SearchOptions) -> Se
 
 
 def try_search(view: View, vector: object, id: object, options: SearchOptions) -> SearchResult | None:
-    if not view.whole.local or (isinstance(vector, dict) and "smiles" in vector):
+    if not view.whole.local or (view.settings.fingerprint and is_molecule(vector, view.settings.bits)):
         return None
     query, own_key = _query(view, vector, id)
     ones, k, filter = int.from_bytes(query.data).bit_count(), options.get("k"), view.filter(options.get("filter"))
@@ -61,7 +61,7 @@ def _query(view: View, vector: object, id: object) -> tuple[Packed, int | None]:
         key = view.key_of(id)
         return view.vectors(np.array([key])), key
     settings = view.settings
-    row = decode_vector(vector, settings.bits, settings.bit_order, "vector", settings.fingerprint)
+    row = decode_vector(vector, settings.bits, settings.input_order, "vector", settings.fingerprint)
     return np.ndarray((1, len(row)), np.uint8, bytearray(row)), None
 
 

@@ -1,52 +1,30 @@
-"""CSV and TSV, as people and spreadsheets save them.
+"""Tables in text: CSV, TSV and SMILES files, as people and spreadsheets save them.
 
 Our own exports have the columns id, vector, metadata (JSON) and the stamp. There an id is exact: one that a
 spreadsheet would run, or that starts with a space or an apostrophe, stands behind an apostrophe.
 """
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain
-from typing import Any
+from itertools import chain, islice
 
 import orjson
 
-from bitnear.arguments import parse_json
-from bitnear.errors import InvalidInput
-from bitnear.formats.columns import ColumnChooser, bit_of, fold
 from bitnear.formats.csv_output import csv_text, defuse
-from bitnear.formats.forms import LIST_FORMS, settle_form
-from bitnear.formats.json_fields import as_metadata, merged
-from bitnear.formats.layout import Layout, NumberedRow, find_layout
-from bitnear.formats.model import STAMP, Batch, Header, check_stamp, read_stamp, write_stamp
-from bitnear.formats.molecules import batch_molecules
-from bitnear.formats.numbers import FieldReader, typed
-from bitnear.formats.reader import Reader, Row
-from bitnear.results import Metadata
+from bitnear.formats.grids import ColumnRows, Grid
+from bitnear.formats.layout import BLANKS, NumberedRow, find_layout, split_rows
+from bitnear.formats.model import STAMP, Batch, Header, write_stamp
+from bitnear.formats.reader import BATCH_BYTES, BATCH_ROWS, Reader
+from bitnear.formats.source import Source, ended_lines, with_lf
+from bitnear.formats.tables import read_grid
 
-_INTEGERS = re.compile(r"[\[(]?(?:\s*-?[0-9]{1,20}(?![0-9])\s*[,;]?)*+\s*[\])]?")
-_SEPARATED = re.compile(r"[0-9][\s,;]")
+_HEAD_CHARACTERS = 1 << 20
+_PIECE_CELLS = 1 << 19
+_NAMED_LINES = 5
 
 
-def read_table(reader: Reader) -> Iterator[Batch]:
-    layout = find_layout(reader.source.lines(), reader.options)
-    if not layout.sample:
-        reader.settle(Header())
-        return iter(())
-    table = _Table(reader, layout)
-    records = (record for record in chain(layout.sample, layout.rest) if table.is_data(record[1]))
-    if table.form == "smiles":
-        reader.settle_molecules()
-        return batch_molecules(reader, records, "SMILES", table.smiles, table.labels)
-    sample = table.sound_vectors(layout.sample)
-    decode = settle_form(reader, sample, table.form, read_stamp(table.stamp) if table.stamp else Header())
-
-    def parse(cells: list[str]) -> Row:
-        id, metadata = table.labels(cells)
-        return decode(table.vector(cells)), id, metadata
-
-    return reader.batch(records, parse)
+def read_table(reader: Reader, source: Source) -> Iterator[Batch]:
+    return read_grid(reader, _TextTable(reader, source).grid())
 
 
 def write_table(header: Header, count: int, batches: Iterable[Batch], stamped: bool, delimiter: str) -> Iterator[bytes]:
@@ -67,110 +45,142 @@ def _escaped(id: str | None) -> str:
     return f"'{id}" if id[:1] in "' " else defuse(id)
 
 
-class _Table:
-    """The meaning of each column."""
+class _TextTable:
+    def __init__(self, reader: Reader, source: Source) -> None:
+        self._source, self._smi = source, reader.format == "smi"
+        head = ""
+        with source.looking_ahead():
+            for _, block in source.blocks():
+                head += block
+                if len(head) > _HEAD_CHARACTERS // 2 and (head.count("\n") > 8 or len(head) > 16 * _HEAD_CHARACTERS):
+                    break
+        self._layout = layout = find_layout(head, reader.options, self._smi)
+        self._unnamed = [f"column_{i}" for i, name in enumerate(layout.names, 1) if not name]
+        self._names = _distinct([name or f"column_{i}" for i, name in enumerate(layout.names, 1)])
+        self._passed: list[int] = []  # the first lines of comments and repeated headers
+        self._passed_count = 0
 
-    def __init__(self, reader: Reader, layout: Layout) -> None:
-        self._header = layout.header
-        width = (
-            len(layout.header) if layout.header else Counter(len(row) for _, row in layout.sample).most_common(1)[0][0]
-        )
-        self._names = [name.strip() or f"column_{i}" for i, name in enumerate(layout.header or [""] * width, 1)]
-        name, uses = Counter(self._names).most_common(1)[0]
-        if uses > 1:
-            raise InvalidInput(f"the header has {uses} columns named {name!r}")
-        sample = [[cell.strip() for cell in self._padded(cells)] for _, cells in layout.sample]
-        columns = ColumnChooser(self._names, sample, reader.options)
-        self._vector = columns.vector()
-        self.form = columns.form(self._vector)
-        self._id = columns.id(self._vector)
-        self._stamp = columns.named(STAMP)
-        self.stamp = "" if self._stamp is None else sample[0][self._stamp]
-        self._json = columns.named("metadata")
-        taken = {self._id, self._stamp, self._json, *([] if self.form == "smiles" else self._vector)}
-        self._fields = {
-            i: FieldReader(name, [row[i] for row in sample], layout.delimiter, reader.notes)
-            for i, name in enumerate(self._names)
-            if i not in taken
-        }
+        shown = {"\t": "tab", BLANKS: "space"}.get(layout.delimiter, layout.delimiter)
+        reader.chose("delimiter", shown, f"the cells are parted by {shown!r}", ["tab", ";", ",", "|", "space"])
+        if layout.titles:
+            lines = _listed([line for line, _ in layout.titles], len(layout.titles))
+            reader.notes.append(f"taken for a title or comment: {lines}, which starts {layout.titles[0][1][0][:40]!r}")
+        if layout.header:
+            reader.chose("header_line", str(layout.start), f"line {layout.start} is the header", note=True)
+        elif layout.names:
+            reader.chose("header_line", "0", "the table has no header")
+            if not layout.keyed and reader.options.get("header_line") is None:
+                reader.advice[layout.start] = f" (if this line is the header, give `header_line` {layout.start})"
 
-        if layout.title_lines:
-            reader.notes.append(f"the table starts below line {layout.title_lines[-1]}")
-        if reader.options.get("vector_column") is None and fold(self._names[self._vector[0]]) != "vector":
-            reader.notes.append(f"the vectors are read from {columns.describe(self._vector)}")
-        if reader.options.get("id_column") is None and self._id != columns.named("id"):
-            reader.notes.append(f"the ids are read from {self._names[self._id or 0]!r}")
-        if reader.options.get("id_column") is None and self._id is None and self._fields:
-            reader.notes.append("no column is taken for the id: id_column names one")
+    def grid(self) -> Grid:
+        return Grid(self._pieces, self._source, self._unnamed, self._layout.delimiter, notes=self._notes)
 
-    def is_data(self, cells: list[str]) -> bool:
-        """False for a comment, and for the header again where files were joined."""
-        return cells != self._header and not (cells[0].startswith("#") and not any(cells[1:]))
+    def _notes(self) -> list[str]:
+        if not self._passed:
+            return []
+        return [f"taken for a comment, or for the header again: {_listed(self._passed, self._passed_count)}"]
 
-    def smiles(self, cells: list[str]) -> str:
-        return self._padded(cells)[self._vector[0]].strip()
+    def _pieces(self) -> Iterator[ColumnRows]:
+        self._passed, self._passed_count = [], 0
+        blocks = self._source.blocks()
+        for line, block in blocks:
+            if '"' in block and self._layout.delimiter != BLANKS:  # a quoted cell may go on in the next block
+                lines = chain.from_iterable(map(ended_lines, chain([block], (block for _, block in blocks))))
+            elif line > self._layout.start and (rows := self._plain_rows(line, with_lf(block))):
+                yield rows
+                continue
+            else:
+                lines = ended_lines(block)
+            above = max(self._layout.start - line, 0)
+            yield from self._gathered(split_rows(islice(lines, above, None), self._layout, line + above))
 
-    def vector(self, cells: list[str]) -> Any:
-        """The row's vector, in one of the forms that JSON would give it."""
-        cells = self._padded(cells)
-        if len(self._vector) == 1:
-            return self._value(cells[self._vector[0]].strip())
-        values = [cells[i] for i in self._vector]
-        if self.form != "bits":
-            return [typed(value) for value in values]
-        if set(values) <= {"0", "1"}:
-            return "".join(values)
-        bits = {value: bit_of(value) for value in set(values)}
-        if None in bits.values():
-            i = next(i for i in self._vector if bits[cells[i]] is None)
-            raise InvalidInput(f"the column {self._names[i]!r} must be 0 or 1, not {cells[i][:40]!r}")
-        return [bits[value] for value in values]
+    def _plain_rows(self, line: int, block: str) -> ColumnRows | None:
+        """A block without quotes cut in one step, if each of its lines is a full row of data."""
+        layout, count, width = self._layout, block.count("\n"), len(self._names)
+        if layout.delimiter == BLANKS or layout.keyed or block.startswith("#") or "\n#" in block:
+            return None
+        cells = block.replace("\n", f"{layout.delimiter}\n{layout.delimiter}").split(layout.delimiter)
+        if len(cells) != count * (width + 1) + 1 or cells[width :: width + 1].count("\n") != count:
+            return None
+        columns = [cells[i : -1 : width + 1] for i in range(width)]
+        if not any(all(map(str.strip, column)) for column in columns):
+            return None
+        if layout.header and layout.header[-1] in map(str.strip, columns[-1]):
+            return None
+        return ColumnRows(range(line, line + count), dict(zip(self._names, columns, strict=True)))
 
-    def sound_vectors(self, records: Iterable[NumberedRow]) -> list[Any]:
-        """The vectors that show the table's form. If every one is faulty, the first fault is the file's."""
-        vectors, faults = [], []
-        for line, cells in records:
-            try:
-                vectors.append(self.vector(cells))
-            except InvalidInput as error:
-                faults.append(f"line {line}: {error}")
-        if not vectors:
-            raise InvalidInput(faults[0])
-        return vectors
+    def _gathered(self, numbered: Iterator[NumberedRow]) -> Iterator[ColumnRows]:
+        layout, width = self._layout, len(self._names)
+        most = min(BATCH_ROWS, _PIECE_CELLS // max(width, 1) + 1)
+        heading = layout.header[-1] if layout.header else None
+        while True:
+            lines: list[int] = []
+            cells: list[str] = []
+            faults: dict[int, str] = {}
+            size = 0
+            for line, row in numbered:
+                if (row[0][:1] == "#" or len(row) != width or row[-1].strip() == heading) and self._passes(line, row):
+                    continue
+                if layout.keyed:
+                    row = self._by_key(line, row, faults)
+                elif len(row) != width:
+                    row = self._fitted(line, row, faults)
+                lines.append(line)
+                cells += row
+                size += len("".join(row))
+                if len(lines) == most or size > BATCH_BYTES:
+                    break
+            if not lines:
+                return
+            yield ColumnRows(lines, {name: cells[i::width] for i, name in enumerate(self._names)}, faults)
 
-    def labels(self, cells: list[str]) -> tuple[str | None, Metadata | None]:
-        """The row's id and metadata."""
-        if len(cells) > len(self._names) and any(map(str.strip, cells[len(self._names) :])):
-            raise InvalidInput(
-                f"the row has {len(cells)} cells, but the table has {len(self._names)} columns: "
+    def _passes(self, line: int, row: list[str]) -> bool:
+        """Whether a row is the header, perhaps again where files were joined, or a comment."""
+        layout = self._layout
+        if layout.header and line == layout.start:
+            return True
+        if row[0].startswith("#"):
+            loose = self._smi or layout.delimiter == BLANKS or (row[0][1:2] == " " and len(row) != len(self._names))
+            comment = loose or not any(map(str.strip, row[1:]))
+        else:
+            comment = False
+        if not comment and [cell.strip() for cell in row] != layout.header:
+            return False
+        self._passed_count += 1
+        self._passed += [line][: _NAMED_LINES - len(self._passed)]
+        return True
+
+    def _fitted(self, line: int, row: list[str], faults: dict[int, str]) -> list[str]:
+        """Spreadsheets leave out empty cells at the end of a row, or add some."""
+        width = len(self._names)
+        if any(map(str.strip, row[width:])):
+            faults[line] = (
+                f"the row has {len(row)} cells, but the table has {width} columns: "
                 "put quotes around text that holds the separator"
             )
-        cells = self._padded(cells)
-        exact = self._stamp is not None and check_stamp(cells[self._stamp].strip(), self.stamp)
-        id = "" if self._id is None else cells[self._id]
-        fields = {field.name: field.read(cells[i]) for i, field in self._fields.items() if cells[i].strip()}
-        metadata = None
-        if self._json is not None and (text := cells[self._json].strip()):
-            if text.startswith("{"):
-                metadata = as_metadata(parse_json("metadata", text))
-            else:
-                fields[self._names[self._json]] = typed(text)
-        return id.removeprefix("'") if exact and id else id.strip() or None, merged(metadata, fields)
+        return row[:width] + [""] * (width - len(row))
 
-    def _value(self, cell: str) -> Any:
-        if not cell and self.form != "ones":
-            raise InvalidInput("the vector is missing")
-        if cell.isalnum() and self.form not in LIST_FORMS:
-            return cell
-        listed = self.form in LIST_FORMS or cell.startswith(("[", "(")) or _SEPARATED.search(cell)
-        if listed and _INTEGERS.fullmatch(cell):
-            return [int(number) for number in re.findall("-?[0-9]+", cell)]
-        if cell.startswith("[") and "..." in cell:
-            raise InvalidInput(
-                "the vector was printed with '...' in place of most values: save it as a list, or as hex"
-            )
-        return parse_json("the vector", cell) if cell.startswith(("[", "{")) else cell
+    def _by_key(self, line: int, row: list[str], faults: dict[int, str]) -> list[str]:
+        values = {key: value for key, _, value in (cell.strip().partition("=") for cell in row if cell.strip())}
+        if strays := values.keys() - set(self._names):
+            faults[line] = f"the row has the key {min(strays)[:40]!r}, which the first row lacks"
+        return [values.get(name, "") for name in self._names]
 
-    def _padded(self, cells: list[str]) -> list[str]:
-        """Spreadsheets leave out empty cells at the end of a row."""
-        return cells if len(cells) >= len(self._names) else cells + [""] * (len(self._names) - len(cells))
+
+def _distinct(names: list[str]) -> list[str]:
+    """A name that comes again gets a number, as a repeated id does."""
+    uses: Counter[str] = Counter()
+    distinct = []
+    for name in names:
+        unique = name
+        while uses[unique]:
+            uses[name] += 1
+            unique = f"{name}#{uses[name]}"
+        uses[unique] += 1
+        distinct.append(unique)
+    return distinct
+
+
+def _listed(lines: list[int], count: int) -> str:
+    more = f" and {count - _NAMED_LINES:,} more" if count > _NAMED_LINES else ""
+    return f"line{'s' * (count > 1)} {', '.join(map(str, lines[:_NAMED_LINES]))}{more}"

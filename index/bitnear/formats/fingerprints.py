@@ -1,5 +1,6 @@
 """Fingerprints of molecules, computed by RDKit, which loads on first use."""
 
+import re
 import reprlib
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -7,49 +8,63 @@ from contextlib import ExitStack
 from functools import lru_cache
 from importlib.util import find_spec
 from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
 from bitnear.children import Child, start_child
 from bitnear.errors import InvalidInput, MissingExtra
+from bitnear.formats.fingerprint_types import FINGERPRINTS, Recipe, recipe_of, type_length
 from bitnear.work import cpu_count
 
-MORGAN, MORGAN3, PATH, MACCS = (
-    "RDKit-Morgan radius=2",
-    "RDKit-Morgan radius=3",
-    "RDKit-Path maxPath=7",
-    "RDKit-MACCS167",
-)
+Notation = Literal["SMILES", "molfile"]
+T = TypeVar("T")
 
-FINGERPRINTS = {"morgan": MORGAN, "morgan3": MORGAN3, "rdkit": PATH, "maccs": MACCS}
-"""The name by which a user asks for a fingerprint, and the type that a collection records."""
+CHUNK = 500
 
-MACCS_BITS = 167
-DEFAULT_BITS = 2048
+_ATOM = r"Cl|Br|[BCNOPSFIbcnops*]|\[[0-9]*[A-Za-z*][^][\s]*\]"
+_SMILES = re.compile(rf"(?:{_ATOM})(?:{_ATOM}|[-=#$:/\\.()%0-9<>~])*+(?: \|.*\|)?")
 
 
-def require_rdkit() -> None:
+class Molecule(NamedTuple):
+    packed: bytes
+    smiles: str
+
+
+def is_spelled_as_smiles(text: str) -> bool:
+    """Whether the text has only the signs of a SMILES. It may still be no molecule."""
+    return bool(_SMILES.fullmatch(text))
+
+
+@lru_cache(maxsize=1024)
+def is_smiles(text: str) -> bool:
+    """Whether RDKit parses the text. Without RDKit its spelling decides, so that the error can name the extra."""
+    if not is_spelled_as_smiles(text):
+        return False
     if find_spec("rdkit") is None:
-        raise MissingExtra("molecules need RDKit: install it with `pip install 'bitnear[chem]'`")
+        return True
+    from rdkit import Chem, rdBase
+
+    with rdBase.BlockLogs():
+        return Chem.MolFromSmiles(text, sanitize=False) is not None
 
 
-def check_computable(fingerprint: str | None, bits: int, name: str) -> str:
-    """The fingerprint, if we can compute it just as the rows that it will meet were computed."""
+def check_computable(fingerprint: str | None, bits: int, name: str) -> Recipe:
+    """The fingerprint's recipe, if we can compute it just as the rows that it will meet were computed."""
     if fingerprint is None:
         raise InvalidInput(
             f"{name} is a molecule, but the vectors record no fingerprint to compute: import them from molecules, "
-            f"or name their fingerprint on import ({', '.join(FINGERPRINTS)})"
+            f"or say which they are with `fingerprint` ({', '.join(FINGERPRINTS)})"
         )
-    if fingerprint not in FINGERPRINTS.values():
+    if (recipe := recipe_of(fingerprint)) is None:
         raise InvalidInput(
             f"{name} is a molecule, but the vectors are of type {fingerprint!r}, which bitnear does not compute: "
             "give fingerprints from the program that made them"
         )
-    if fingerprint == MACCS and bits != MACCS_BITS:
-        raise InvalidInput(f"RDKit's MACCS keys have {MACCS_BITS} bits, but {bits} are expected")
-    require_rdkit()
-    return fingerprint
+    type_length(fingerprint, bits)
+    if find_spec("rdkit") is None:
+        raise MissingExtra("molecules need RDKit: install it with `pip install 'bitnear[chem]'`")
+    return recipe
 
 
 def fingerprint_smiles(smiles: object, fingerprint: str | None, bits: int, name: str) -> bytes:
@@ -59,25 +74,57 @@ def fingerprint_smiles(smiles: object, fingerprint: str | None, bits: int, name:
     [outcome] = compute([smiles], "SMILES", check_computable(fingerprint, bits, name), bits)
     if isinstance(outcome, str):
         raise InvalidInput(f"{name}: {outcome}")
-    return outcome
+    return outcome.packed
 
 
-def compute(molecules: list[str], notation: str, fingerprint: str, bits: int) -> list[bytes | str]:
-    """For each "SMILES" or "molfile", its packed fingerprint, or the reason why it has none."""
-    from rdkit import rdBase
+def compute(texts: list[str], notation: Notation, recipe: Recipe, bits: int) -> list[Molecule | str]:
+    """For each text its molecule, or the reason why it is none."""
+    from rdkit import Chem, rdBase
 
-    outcomes: list[bytes | str] = []
+    outcomes: list[Molecule | str] = []
     with rdBase.BlockLogs():
-        for text in molecules:
+        for text in texts:
             try:
-                outcomes.append(np.packbits(_bits_of(_parse(text, notation), fingerprint, bits)).tobytes())
+                molecule = _parse(text, notation)
+                packed = np.packbits(_fingerprinter(recipe, bits)(molecule)).tobytes()
+                smiles = text if notation == "SMILES" else Chem.MolToSmiles(molecule, canonical=False)
+                outcomes.append(Molecule(packed, smiles))
             except (ValueError, RuntimeError) as error:  # RDKit's own checks raise the latter
                 subject = f"the SMILES {reprlib.repr(text)}" if notation == "SMILES" else "the molfile"
                 outcomes.append(f"{subject} is no valid molecule: {' '.join(str(error).split())[:200]}")
     return outcomes
 
 
-def _parse(text: str, notation: str) -> Any:
+def compute_all(
+    items: Iterable[T], text_of: Callable[[T], str], notation: Notation, recipe: Recipe, bits: int
+) -> Generator[tuple[T, Molecule | str], None, None]:
+    """Each item, in order, with the outcome of `compute`. RDKit holds the GIL, so each core gets a child."""
+    remaining = iter(items)
+    chunks = iter(lambda: list(islice(remaining, CHUNK)), [])
+    first = next(chunks, [])
+    if len(first) < CHUNK:  # done sooner than a process starts
+        yield from zip(first, compute([text_of(item) for item in first], notation, recipe, bits), strict=True)
+        return
+    with ExitStack() as stack:
+        busy: deque[tuple[Child, Iterator[tuple[T, Molecule | str]]]] = deque()
+        for chunk in chain([first], chunks):
+            if len(busy) < cpu_count():
+                child, done = stack.enter_context(start_child("computes fingerprints")), []
+            else:
+                child, pending = busy.popleft()
+                done = list(pending)
+            outcomes = child.call(_computed, [text_of(item) for item in chunk], notation, recipe, bits)
+            busy.append((child, zip(chunk, chain.from_iterable(outcomes), strict=True)))
+            yield from done
+        for _, pending in busy:
+            yield from pending
+
+
+def _computed(texts: list[str], notation: Notation, recipe: Recipe, bits: int) -> Iterator[list[Molecule | str]]:
+    yield compute(texts, notation, recipe, bits)
+
+
+def _parse(text: str, notation: Notation) -> Any:
     from rdkit import Chem
 
     # RDKit would drop other characters from the ends of a SMILES, and stop at a space or NUL inside it.
@@ -100,52 +147,30 @@ def _is_one_word(smiles: str) -> bool:
     return not rest or rest.startswith("|")
 
 
-def _bits_of(molecule: Any, fingerprint: str, bits: int) -> Any:
-    if fingerprint == MACCS:
-        from rdkit.Chem import rdMolDescriptors
-
-        return np.frombuffer(rdMolDescriptors.GetMACCSKeysFingerprint(molecule).ToBitString().encode(), np.uint8) & 1
-    return _generator(fingerprint, bits).GetFingerprintAsNumPy(molecule)
+def bits_of(bit_vector: Any) -> Any:
+    """One of RDKit's bit vectors as an array of bools."""
+    return np.frombuffer(bit_vector.ToBitString().encode(), np.uint8) == ord("1")
 
 
 @lru_cache(maxsize=16)
-def _generator(fingerprint: str, bits: int) -> Any:
-    from rdkit.Chem import rdFingerprintGenerator
+def _fingerprinter(recipe: Recipe, bits: int) -> Callable[[Any], Any]:
+    """From a molecule to its array of one value a bit."""
+    from rdkit import Chem
+    from rdkit.Chem import rdFingerprintGenerator as generators
+    from rdkit.Chem import rdMolDescriptors
 
-    if fingerprint == PATH:
-        return rdFingerprintGenerator.GetRDKitFPGenerator(maxPath=7, fpSize=bits)
-    return rdFingerprintGenerator.GetMorganGenerator(radius=2 if fingerprint == MORGAN else 3, fpSize=bits)
-
-
-T = TypeVar("T")
-
-CHUNK = 500
-
-
-def compute_all(
-    items: Iterable[T], text_of: Callable[[T], str], notation: str, fingerprint: str, bits: int
-) -> Generator[tuple[T, bytes | str], None, None]:
-    """Each item, in order, with the outcome of `compute`. RDKit holds the GIL, so each core gets a child."""
-    remaining = iter(items)
-    chunks = iter(lambda: list(islice(remaining, CHUNK)), [])
-    first = next(chunks, [])
-    if len(first) < CHUNK:  # done sooner than a process starts
-        yield from zip(first, compute([text_of(item) for item in first], notation, fingerprint, bits), strict=True)
-        return
-    with ExitStack() as stack:
-        busy: deque[tuple[Child, Iterator[tuple[T, bytes | str]]]] = deque()
-        for chunk in chain([first], chunks):
-            if len(busy) < cpu_count():
-                child, done = stack.enter_context(start_child("computes fingerprints")), []
-            else:
-                child, pending = busy.popleft()
-                done = list(pending)
-            outcomes = child.call(_computed, [text_of(item) for item in chunk], notation, fingerprint, bits)
-            busy.append((child, zip(chunk, chain.from_iterable(outcomes), strict=True)))
-            yield from done
-        for _, pending in busy:
-            yield from pending
-
-
-def _computed(molecules: list[str], notation: str, fingerprint: str, bits: int) -> Iterator[list[bytes | str]]:
-    yield compute(molecules, notation, fingerprint, bits)
+    if recipe.family.startswith("maccs"):  # RDKit counts the keys from 1 and leaves bit 0 clear; chemfp drops it
+        return lambda molecule: bits_of(rdMolDescriptors.GetMACCSKeysFingerprint(molecule))[-bits:]
+    if recipe.family == "pattern":
+        return lambda molecule: bits_of(Chem.PatternFingerprint(molecule, bits))
+    parameters: dict[str, Any] = dict(recipe.parameters)
+    if parameters.pop("useFeatures", 0):
+        parameters["atomInvariantsGenerator"] = generators.GetMorganFeatureAtomInvGen()
+    make = {
+        "morgan": generators.GetMorganGenerator,
+        "rdkit": generators.GetRDKitFPGenerator,
+        "atom_pair": generators.GetAtomPairGenerator,
+        "torsion": generators.GetTopologicalTorsionGenerator,
+    }[recipe.family]
+    fingerprinter: Callable[[Any], Any] = make(fpSize=bits, **parameters).GetFingerprintAsNumPy
+    return fingerprinter

@@ -3,32 +3,31 @@
 In our own exports a third column holds the metadata, and a fourth an id that the second cannot, both as JSON.
 """
 
-import binascii
 import re
 import reprlib
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-import numpy as np
 import orjson
 
 from bitnear.arguments import parse_json
 from bitnear.errors import InvalidInput
-from bitnear.formats.json_fields import as_id, as_metadata
+from bitnear.formats.fingerprint_types import MAX_TYPE_LENGTH
 from bitnear.formats.model import Batch, Header
 from bitnear.formats.numbers import typed
 from bitnear.formats.reader import Reader, Row
-from bitnear.formats.vectors import from_hex, without_0x
-from bitnear.packing import byte_length, pack
+from bitnear.formats.source import Source, split_lines
+from bitnear.formats.tables import as_id, as_metadata
+from bitnear.formats.vectors import from_hex, from_hex_rows, without_0x
+from bitnear.packing import byte_length
 
-_BLOCK_BYTES = 1 << 20
 _SOFTWARE = "bitnear"
 _HEADER_LINE = re.compile(r"#\s*(num_bits|type|software)\s*=(.*)", re.IGNORECASE)
 _BREAKS = re.compile(r"[\x00-\x1f\x85\u2028\u2029]")
 
 
-def read_fps(reader: Reader) -> Iterator[Batch]:
-    blocks = _numbered_lines(reader.source.blocks(_BLOCK_BYTES))
+def read_fps(reader: Reader, source: Source) -> Iterator[Batch]:
+    blocks = ((start, split_lines(block)) for start, block in source.blocks())
     fields: dict[str, str] = {}
     for start, lines in blocks:
         for i, line in enumerate(lines):
@@ -58,18 +57,6 @@ def write_fps(header: Header, count: int, batches: Iterable[Batch], stamped: boo
         yield "".join(lines).encode()
 
 
-def _numbered_lines(blocks: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
-    """The lines of each block, after the number of its first."""
-    start = 1
-    for block in blocks:
-        text = block.replace("\r\n", "\n").replace("\r", "\n") if "\r" in block else block
-        lines = text.split("\n")
-        if not lines[-1]:
-            lines.pop()
-        yield start, lines
-        start += len(lines)
-
-
 def _batches(reader: Reader, blocks: Iterable[tuple[int, list[str]]], ours: bool) -> Iterator[Batch]:
     def records(start: int, lines: list[str]) -> Iterator[tuple[int, str]]:
         nonlocal ours
@@ -85,9 +72,9 @@ def _batches(reader: Reader, blocks: Iterable[tuple[int, list[str]]], ours: bool
 
     for start, lines in blocks:
         if batch := _plain_batch(lines, start, reader.bits):
-            yield batch
+            yield reader.whole(batch)
         else:
-            yield from reader.batch(records(start, lines), lambda line: _parse(line, reader.bits, ours))
+            yield reader.one_by_one(records(start, lines), lambda line: _parse(line, reader.bits, ours))
 
 
 def _plain_batch(lines: list[str], start: int, bits: int) -> Batch | None:
@@ -96,11 +83,8 @@ def _plain_batch(lines: list[str], start: int, bits: int) -> Batch | None:
     ids = [line[digits + 1 :].strip(" ") for line in lines if line[digits : digits + 1] == "\t"]
     if len(ids) < len(lines) or not all(ids) or "\t" in "".join(ids):
         return None
-    try:
-        rows = np.frombuffer(binascii.unhexlify("".join([line[:digits] for line in lines])), np.uint8)
-        return Batch(pack(rows.reshape(len(lines), -1), bits, "little")[0], ids, None, range(start, start + len(lines)))
-    except ValueError:
-        return None
+    rows = from_hex_rows([line[:digits] for line in lines], bits, "little")
+    return None if rows is None else Batch(rows, ids, None, range(start, start + len(lines)))
 
 
 def _parse(line: str, bits: int, ours: bool) -> Row:
@@ -131,8 +115,8 @@ def _stated(fields: dict[str, str]) -> Header:
     bits = fields.get("num_bits")
     if bits is not None and not re.fullmatch("[0-9]{1,9}", bits):
         raise InvalidInput(f"num_bits must be a whole number, not {reprlib.repr(bits)}")
-    if len(fields.get("type", "")) > 1000:
-        raise InvalidInput("the fingerprint's type is longer than the limit of 1,000 characters")
+    if len(fields.get("type", "")) > MAX_TYPE_LENGTH:
+        raise InvalidInput(f"the fingerprint's type is longer than the limit of {MAX_TYPE_LENGTH:,} characters")
     return Header(int(bits) if bits else None, "little", fields.get("type") or None)
 
 

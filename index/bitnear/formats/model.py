@@ -31,6 +31,8 @@ class Batch(NamedTuple):
     metadata: Sequence[Metadata | None] | None = None
     lines: Sequence[int] = ()
     """Where each row stands, for errors: its line from 1, or its row from 0 in an array."""
+    numbers: Sequence[int] = ()
+    """Each row's number among those of its file, from 0. Bad rows count too."""
 
     def as_text(self, bit_order: BitOrder) -> Iterator[tuple[str, str | None, Metadata | None]]:
         """The hex, id and metadata of each row."""

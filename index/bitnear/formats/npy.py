@@ -7,20 +7,24 @@ import tempfile
 import tokenize
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib import format as npy_format
 from numpy.typing import NDArray
 
+from bitnear.arguments import one_of
 from bitnear.errors import InvalidInput
+from bitnear.formats.arrays import UnstatedOrder, holds_bits, holds_words, pack
 from bitnear.formats.model import STAMP, Batch, Header, read_stamp, write_stamp
-from bitnear.formats.reader import BATCH_BYTES, BATCH_ROWS, Reader
+from bitnear.formats.reader import BATCH_BYTES, BATCH_ROWS, Reader, Row
 from bitnear.formats.source import Source
-from bitnear.packing import MAX_BITS, Packed, byte_length, pack, reorder
+from bitnear.packing import BIT_ORDERS, MAX_BITS, byte_length, reorder
 
 MAGIC = b"\x93NUMPY"
 _MAX_HEADER = 10_000
+_FORMS = ("bits", "bytes", "signed_bytes", "int8", "int64", "uint64")
 
 
 class _Array(NamedTuple):
@@ -29,24 +33,23 @@ class _Array(NamedTuple):
     dtype: np.dtype[Any]
 
 
-def read_npy(reader: Reader) -> Iterator[Batch]:
-    array, stated = _read_header(reader.source)
-    chunks = _chunks(reader.source, array)
-    if reader.options.get("vector_form") == "bits":
-        chunks = map(_as_bools, chunks)
+def read_npy(reader: Reader, source: Source) -> Iterator[Batch]:
+    reader.unit, form = "row", reader.options.get("vector_form")
+    array, stated = _read_header(source)
+    chunks = _chunks(source, array)
+    if form is not None:
+        chunks = (_as_form(chunk, one_of("`vector_form` of an array", form, _FORMS)) for chunk in chunks)
     first = next(chunks)
-    bits = stated.bits or reader.expected.bits
-    if bits is None and reader.options.get("vector_form") == "bytes":
-        bits = 8 * first.shape[1]
-    if bits is None and first.dtype != bool and first.shape[1] > 1 and first.size and _only_bits(first):
-        raise InvalidInput(
-            "the array holds only zeros and ones, so it could be bits or packed bytes: "
-            "give vector_form (bits or bytes), or save it as bool"
-        )
-    # Zeros stand in for the values, whose faults are for the row that has them to answer for.
-    blank = np.zeros_like(first[:1]) if bits else first[:0]
-    reader.settle(stated._replace(bits=pack(blank, bits, name="the array")[1]))
-    return _batches(reader, first, chunks)
+    bits = stated.bits or reader.expected.bits or (8 * first.shape[1] if form in _FORMS[1:4] else None)
+    if bits is None:
+        bits = pack(first, None, "big", "the array")[1]
+        reader.chose("bits", str(bits), f"each vector has {bits:,} bits")
+    try:  # zeros stand in for the values, whose faults are for the row that has them to answer for
+        pack(np.zeros_like(first[:1]), bits, reader.order_of(stated), "the array")
+    except UnstatedOrder as error:
+        reader.ask("bit_order", str(error), BIT_ORDERS)
+    reader.settle(stated._replace(bits=bits))
+    return _batches(reader, chain([first], chunks))
 
 
 def write_npy(header: Header, count: int, batches: Iterable[Batch], stamped: bool) -> Iterator[bytes]:
@@ -60,22 +63,18 @@ def write_npy(header: Header, count: int, batches: Iterable[Batch], stamped: boo
         yield reorder(batch.vectors, header.bit_order or "big").tobytes()
 
 
-def _batches(reader: Reader, first: NDArray[Any], rest: Iterator[NDArray[Any]]) -> Iterator[Batch]:
-    def packed(rows: NDArray[Any], name: str) -> Packed:
-        return pack(rows, reader.bits, reader.order, name)[0]
+def _batches(reader: Reader, chunks: Iterator[NDArray[Any]]) -> Iterator[Batch]:
+    def parse(row: NDArray[Any]) -> Row:
+        return pack(row[None], reader.bits, reader.order, "the vector")[0].tobytes(), None, None
 
     start = 0
-    chunk: NDArray[Any] | None = first
-    while chunk is not None and len(chunk):
-        numbers = range(start, start + len(chunk))
+    for chunk in chunks:
+        numbers = range(start, start := start + len(chunk))
         try:
-            vectors = packed(chunk, "the array")
+            batch = reader.whole(Batch(pack(chunk, reader.bits, reader.order, "")[0], None, None, numbers))
         except InvalidInput:
-            rows = zip(numbers, chunk[:, None], strict=True)
-            yield from reader.batch(rows, lambda row: (packed(row, "the vector").tobytes(), None, None))
-        else:
-            yield Batch(vectors, None, None, numbers)
-        start, chunk = numbers.stop, next(rest, None)
+            batch = reader.one_by_one(zip(numbers, chunk, strict=True), parse)
+        yield batch
 
 
 def read_array(data: bytes) -> tuple[NDArray[Any], bytes]:
@@ -109,8 +108,8 @@ def _parse_header(read: Callable[[int], bytes]) -> tuple[_Array, bytes]:
 def _read_header(source: Source) -> tuple[_Array, Header]:
     (shape, fortran, dtype), text = _parse_header(source.read)
     if dtype.kind not in "biuf":
-        raise InvalidInput(f"the array holds {dtype} values, but must be packed uint8, bool, int8 or 64-bit hashes")
-    hashes = len(shape) == 1 and dtype.kind in "iu" and dtype.itemsize == 8
+        raise InvalidInput(f"the array holds {dtype} values, but must hold bits, packed bytes or 64-bit hashes")
+    hashes = len(shape) == 1 and holds_words(dtype)
     if len(shape) == 1:
         shape = (shape[0], 1) if hashes else (1, shape[0])
     if len(shape) != 2 or not 1 <= shape[1] <= MAX_BITS:
@@ -128,7 +127,7 @@ def _chunks(source: Source, array: _Array) -> Iterator[NDArray[Any]]:
         _read_exactly(source, min(step, count - start) * row_bytes, array) for start in range(0, count or 1, step)
     )
     if array.fortran and count:
-        # A row is spread over the whole file, which may be a pipe or gzipped.
+        # A row is spread over the whole file, which may be compressed.
         with tempfile.TemporaryFile() as spool:
             spool.writelines(pieces)
             spool.flush()
@@ -147,12 +146,13 @@ def _read_exactly(source: Source, size: int, array: _Array) -> bytes:
     return data
 
 
-def _only_bits(values: NDArray[Any]) -> bool:
-    return values.dtype.kind in "iu" and bool(values.min() >= 0 and values.max() <= 1)
-
-
-def _as_bools(values: NDArray[Any]) -> NDArray[np.bool_]:
-    ones: NDArray[np.bool_] = values == 1
-    if (other := (values != 0) & ~ones).any():
-        raise InvalidInput(f"vector_form is bits, but the array holds the value {values[other][0]}")
-    return ones
+def _as_form(values: NDArray[Any], form: str) -> NDArray[Any]:
+    """The values in the type that says their form."""
+    if form == "bits":
+        if not holds_bits(values):
+            raise InvalidInput("`vector_form` is bits, but the array holds other values than 0 and 1, or -1 and +1")
+        return values > 0
+    typed = values.astype({"bytes": np.uint8, "signed_bytes": np.int8}.get(form, form))
+    if values.dtype.kind == "f" or not np.array_equal(typed, values):
+        raise InvalidInput(f"`vector_form` is {form}, but the array holds values that are not of that type")
+    return typed.view(np.uint8) if form == "signed_bytes" else typed

@@ -1,7 +1,12 @@
-"""Cells of text as the numbers and truth values that they spell, so that filters work on them."""
+"""Cells of text as the numbers and truth values that they spell, so that filters work on them.
+
+A whole field decides how its cells are read, so every cell is surveyed before the first is read.
+"""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+
+import orjson
 
 Value = str | int | float | bool
 
@@ -11,9 +16,13 @@ _NUMBER = re.compile(
     r"|(?:0|[1-9][0-9]*)?\.[0-9]+(?:[eE][-+]?[0-9]{1,3})?"
     r"|[1-9][eE][-+][0-9]{1,3})"
 )
-_GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2}(?:[,'\xa0\u202f][0-9]{3})+(?:\.[0-9]+)?")
+_GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2}(?:[,'’ \xa0\u202f][0-9]{3})+(?:\.[0-9]+)?")
+_EITHER = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")  # a fraction, or so many thousands
+_PLAIN = re.compile(r"(?:-?(?:0|[1-9][0-9]{0,17})(?:\.[0-9]{1,30})?,)*+")
+_CODE = re.compile(r"\n[^\S\n]*(?:0[0-9]+|[0-9]+[eE][0-9]+|[0-9]{20,})[^\S\n]*(?=\n)")
+_MARKED = re.compile(r"\n[^\S\n]*([-+−]?[0-9'’ \xa0\u202f]*[.,][-+0-9.,eE]+)[^\S\n]*(?=\n)")
+_MAYBE_TYPED = re.compile(r"\n(?:[-+−.,0-9][-+0-9.,eE'’ \xa0\u202f]*|(?i:true|false))(?=\n)")
 _OTHER_MARK = str.maketrans(",.", ".,")
-_CODE = re.compile("0[0-9]+")
 _TRUTHS = {"true": True, "false": False}
 
 
@@ -28,45 +37,96 @@ def typed(cell: str) -> Value:
     return value if fits else text
 
 
-class FieldReader:
-    """A table's column of metadata. Its first cells show how it spells numbers, and whether it holds any."""
+def is_number(cell: str) -> bool:
+    """Whether the cell spells a number, with either decimal mark."""
+    text = cell.replace("−", "-")
+    return any(_NUMBER.fullmatch(each) or _GROUPED.fullmatch(each) for each in (text, text.translate(_OTHER_MARK)))
 
-    def __init__(self, name: str, sample: Sequence[str], delimiter: str, notes: list[str]) -> None:
+
+class FieldReader:
+    """One field of a text file. `survey` all its cells, `settle` the file's fields together, and then `read`."""
+
+    def __init__(self, name: str) -> None:
         self.name = name
-        self._notes = notes
-        self._codes = any(map(_CODE.fullmatch, sample))
-        # 1,234 is a thousand where commas separate cells, and a fraction where semicolons do. Elsewhere it is text,
-        # unless another cell shows which mark is the decimal one.
-        point = delimiter == "," or any(_shows_mark(cell) for cell in sample)
-        comma = any(_shows_mark(cell.translate(_OTHER_MARK)) for cell in sample)
-        comma |= delimiter == ";" and any(re.fullmatch("[-+]?[0-9]+,[0-9]+", cell) for cell in sample)
-        self._mark = "." if point else "," if comma or (delimiter == ";" and "." not in "".join(sample)) else None
-        if comma and not point and delimiter != ";":
-            notes.append(f"commas in {name!r} are read as decimal marks")
+        self.codes = False
+        """Whether a cell such as 007 shows that its digits are no quantities."""
+        self.marks: set[str] = set()
+        """The decimal marks that cells show beyond doubt."""
+        self.mark: str | None = None
         self._first: dict[bool, str] = {}  # the first cell that stayed text, and the first that did not
 
-    def read(self, cell: str) -> Value:
-        value = cell.strip() if self._codes else self._value(cell.strip())
-        if isinstance(value, str) not in self._first:
-            self._first[isinstance(value, str)] = cell.strip()[:40]
-            if len(self._first) == 2:
-                self._notes.append(
-                    f"{self.name!r} holds values such as {self._first[False]}, but also text such as "
-                    f"{self._first[True]!r}, which filters do not compare with them"
-                )
-        return value
+    def survey(self, cells: Sequence[str]) -> None:
+        if self.codes:
+            return
+        text = "\n" + "\n".join(cells) + "\n"
+        self.codes = bool(_CODE.search(text))
+        if any(mark in text and mark not in self.marks for mark in ".,"):
+            for found in _MARKED.finditer(text):
+                self.marks.update(_marks_shown(found[1].replace("−", "-")))
+                if all(mark in self.marks or mark not in text for mark in ".,"):
+                    break
 
-    def _value(self, text: str) -> Value:
-        number = text.replace("−", "-")
-        if self._mark == ",":
+    def read(self, cells: list[str]) -> Sequence[Value]:
+        """The values of cells that have no space around them. An empty one stays empty."""
+        if self.codes:
+            return cells
+        listed = ",".join(cells)
+        values: Sequence[Value] = cells
+        if (
+            _PLAIN.fullmatch(listed + ",")
+            and listed.count(",") < len(cells)
+            and (self.mark != "," or "." not in listed)
+        ):
+            self._first.setdefault(False, cells[0])
+            return list(orjson.loads(f"[{listed}]"))
+        if _MAYBE_TYPED.search("\n" + "\n".join(cells) + "\n"):
+            known = {cell: self._value(cell) for cell in dict.fromkeys(cells)}
+            values = [known[cell] for cell in cells]
+            self._keep_first(False, (cell for cell, value in known.items() if not isinstance(value, str)))
+        self._keep_first(True, (value for value in values if value and isinstance(value, str)))
+        return values
+
+    def notes(self) -> list[str]:
+        text = self._first.get(True, "")
+        if _EITHER.fullmatch(text):
+            return [f"{text} in {self.name!r} stays text, since its comma could be of either kind: give `decimal_mark`"]
+        if len(self._first) < 2:
+            return []
+        return [
+            f"{self.name!r} holds values such as {self._first[False]}, but also text such as {text!r}, "
+            "which filters do not compare with them"
+        ]
+
+    def _keep_first(self, is_text: bool, cells: Iterable[str]) -> None:
+        if is_text not in self._first and (cell := next(iter(cells), None)):
+            self._first[is_text] = cell[:40]
+
+    def _value(self, cell: str) -> Value:
+        number = cell.replace("−", "-")
+        if self.mark == ",":
             number = number.translate(_OTHER_MARK)
-        if self._mark and _GROUPED.fullmatch(number):
+        # A mark is dropped only where the other is known to be the decimal one.
+        if _GROUPED.fullmatch(number) and ("," not in number or self.mark in self.marks):
             number = re.sub(r"[^-+.0-9]", "", number)
         value = typed(number)
-        return typed(text) if isinstance(value, str) and number != text else value
+        return typed(cell) if isinstance(value, str) and number != cell else value
 
 
-def _shows_mark(cell: str) -> bool:
-    """Whether the cell is a number whose point can only be a decimal point."""
-    is_number = _NUMBER.fullmatch(cell) or _GROUPED.fullmatch(cell)
-    return "." in cell and bool(is_number) and not re.fullmatch(r"[-+]?[1-9][0-9]{0,2}\.[0-9]{3}", cell)
+def settle_marks(fields: Sequence[FieldReader], stated: str | None, delimiter: str) -> None:
+    """Give each field its decimal mark: as stated, as its own cells show, or as the rest of the file does."""
+    shown = {mark for field in fields if not field.codes for mark in field.marks}
+    for field in fields:
+        field.marks = {stated} if stated else field.marks
+        if not field.marks and shown == {"."}:
+            field.marks = shown
+        if field.marks:
+            field.mark = "." if "." in field.marks else ","
+        elif shown == {","} or (delimiter == ";" and not shown):
+            field.mark = ","
+
+
+def _marks_shown(cell: str) -> Iterable[str]:
+    if not _EITHER.fullmatch(cell):
+        for mark, spelled in (".", cell), (",", cell.translate(_OTHER_MARK)):
+            if _NUMBER.fullmatch(spelled) or _GROUPED.fullmatch(spelled):
+                yield mark

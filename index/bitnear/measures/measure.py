@@ -53,9 +53,15 @@ class Measure:
     def of(options: MeasureOptions, name: str = "jaccard", beta: float = 1.0) -> "Measure":
         """The measure that some options choose, with this name and β for what they leave out."""
         own_name, own_beta = options.get("measure"), options.get("beta")
-        return Measure.parse(
+        measure = Measure.parse(
             name if own_name is None else own_name, beta if own_beta is None else own_beta, options.get("weights")
         )
+        if measure.name == "tversky" and own_beta not in (None, 1) and options.get("weights") is None:
+            raise InvalidInput(
+                f"beta does not apply to tversky: give its α and β as `weights`, such as {1 - measure.beta * 1.0:g},"
+                f"{float(measure.beta):g}"
+            )
+        return measure
 
     @cached_property
     def terms(self) -> formulas.Terms:

@@ -183,7 +183,7 @@ def properties(
     None without the first two. M is λ by default, since a vector shares all its ones with itself.
     """
     if not isinstance(measure, Measure):
-        measure = Measure.of({"measure": measure, "beta": beta, "weights": weights})
+        measure = Measure.of({"measure": measure, "weights": weights}, beta=1.0 if beta is None else beta)
     row = _TABLE[measure.name]
     limits = _limits(**checked(options, TiiOptions))
     identity, triangle = row.identity(measure), row.triangle(measure)

@@ -5,24 +5,27 @@ from importlib.util import find_spec
 from typing import Any, Unpack, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from bitnear.arguments import whole_number
 from bitnear.errors import InvalidInput, MissingExtra
+from bitnear.formats.forms import decode_library
+from bitnear.formats.vectors import decode_queries
 from bitnear.kernel.building import build_tiles
 from bitnear.measures.measure import Measure
 from bitnear.options import (
     Beta,
-    BitOrder,
+    Bits,
+    FingerprintName,
     MaxDistance,
     MeasureName,
     NeighbourOptions,
+    PackedOrder,
     PairOptions,
     Strategy,
     Weights,
     checked,
 )
-from bitnear.packing import Packed, pack, pack_queries
+from bitnear.packing import Packed, pack_queries
 from bitnear.results import Distances, Integers, Matches, Neighbours, Pairs
 from bitnear.search.corpus import Corpus, Part
 from bitnear.search.join import Join
@@ -35,13 +38,15 @@ MAX_HITS = 100_000_000
 class Index:
     """Binary vectors that never change, known by their row numbers. Any number of threads may search at once.
 
-    `vectors` is a matrix of packed uint8 rows, a bool matrix, or an array of 64-bit hashes. `bits` is needed where
-    it is no multiple of 8; `bit_order` says which bit of a packed byte comes first, in queries too.
+    `vectors` is an array, or a list of vectors in any form. `bits` is needed where they do not show their length;
+    `bit_order` says which bit of a packed byte comes first, in queries too; `fingerprint` is that of molecules.
     """
 
-    def __init__(self, vectors: ArrayLike, bits: int | None = None, bit_order: BitOrder = "big") -> None:
-        rows, self.bits = pack(vectors, bits, bit_order)
-        self.bit_order = bit_order
+    def __init__(
+        self, vectors: object, bits: Bits = None, bit_order: PackedOrder = None, *, fingerprint: FingerprintName = None
+    ) -> None:
+        rows, (length, self._input_order, self.fingerprint) = decode_library(vectors, bits, bit_order, fingerprint)
+        self.bits, self.bit_order = length or 0, self._input_order or "big"
         self._tiles = build_tiles(rows, self.bits, np.arange(len(rows)))
         self.corpus = Corpus(self.bits, [Part(self._tiles)])
 
@@ -56,13 +61,13 @@ class Index:
         """The memory that the index holds."""
         return self._tiles.memory.nbytes
 
-    def pack(self, queries: ArrayLike) -> Packed:
+    def pack(self, queries: object) -> Packed:
         """One vector or many, in any form that the constructor takes, as the engine holds them."""
-        return pack_queries(queries, self.bits, self.bit_order)
+        return decode_queries(queries, self.bits, self._input_order, self.fingerprint)
 
     def search(
         self,
-        queries: ArrayLike,
+        queries: object,
         k: int = 10,
         measure: MeasureName = None,
         beta: Beta = None,
@@ -74,7 +79,7 @@ class Index:
     ) -> Neighbours:
         """The k nearest rows of each query, or all the rows if there are fewer."""
         # On a small index each Python call is a few percent, which is why this one spells its options out.
-        corpus, packed = self.corpus, pack_queries(queries, self.bits, self.bit_order)
+        corpus, packed = self.corpus, pack_queries(queries, self.bits, self._input_order, self.pack)
         try:
             planned = _plan_nearest(corpus.bits, corpus.max_ones, k, measure, beta, weights, strategy)
         except TypeError:  # an option, such as a list of weights, that no cache can hold
@@ -87,14 +92,14 @@ class Index:
 
     def within(
         self,
-        queries: ArrayLike,
+        queries: object,
         max_distance: MaxDistance = None,
         *,
         max_hits: int = MAX_HITS,
         **options: Unpack[NeighbourOptions],
     ) -> Matches:
         """The rows within an inclusive threshold of each query: all of them, or the k nearest."""
-        corpus, packed = self.corpus, pack_queries(queries, self.bits, self.bit_order)
+        corpus, packed = self.corpus, pack_queries(queries, self.bits, self._input_order, self.pack)
         progress = options.pop("progress", None)
         try:
             planned = _plan_within(corpus.bits, corpus.max_ones, max_distance, max_hits, **options)

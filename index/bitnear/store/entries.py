@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 
+from bitnear.arguments import time_as_text
 from bitnear.errors import InvalidInput
 from bitnear.formats import Batch
 from bitnear.limits import Limits
@@ -18,6 +19,13 @@ from bitnear.packing import Packed
 
 NO_METADATA = "{}"
 MAX_NESTING = 64  # a reply wraps metadata in a few more levels, and must stay within what JSON libraries take
+
+_JSON_OPTIONS = (
+    orjson.OPT_SERIALIZE_NUMPY
+    | orjson.OPT_NAIVE_UTC
+    | orjson.OPT_PASSTHROUGH_DATACLASS
+    | orjson.OPT_PASSTHROUGH_DATETIME
+)
 
 
 class Entries(NamedTuple):
@@ -38,8 +46,7 @@ def make_entries(batch: Batch, naming: str, limits: Limits) -> Entries:
             raise InvalidInput(f"{name} has {len(values):,} entries for {len(batch.vectors):,} vectors")
     ids = _ids(batch.ids or [None] * len(batch.vectors), batch.lines, naming)
     metadata = [NO_METADATA] * len(ids)
-    if batch.metadata is not None:
-        metadata = []
+    if batch.metadata is not None and not (metadata := _plain_metadata(batch.metadata, limits)):
         try:
             for value in batch.metadata:
                 metadata.append(encode_metadata(value, limits))
@@ -57,6 +64,8 @@ def as_list(name: str, values: object) -> list[Any]:
     """A list, array or other iterable as a list. A lone string or object is a mistake."""
     if hasattr(values, "tolist"):
         values = values.tolist()
+    elif hasattr(values, "to_pylist"):
+        values = values.to_pylist()
     if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
         raise InvalidInput(f"{name} must be a list, not {reprlib.repr(values)}")
     return list(values)
@@ -88,7 +97,7 @@ def encode_metadata(value: object, limits: Limits) -> str:
 def encode_json(name: str, value: object) -> bytes:
     """A value as one line of JSON, if that says all of it."""
     try:
-        text = orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_PASSTHROUGH_DATACLASS)
+        text = orjson.dumps(value, time_as_text, _JSON_OPTIONS)
     except TypeError as error:
         cause = "a string holds a lone surrogate" if "surrogates" in str(error) else error
         raise InvalidInput(f"{name} cannot be stored as JSON: {cause}") from None
@@ -96,6 +105,18 @@ def encode_json(name: str, value: object) -> bytes:
     if b"null" in text or (len(text) > 2 * MAX_NESTING and text.count(b"[") + text.count(b"{") > MAX_NESTING):
         _inspect(name, value, 0)
     return text
+
+
+def _plain_metadata(values: Sequence[object], limits: Limits) -> list[str]:
+    """All of them at once, if none needs a closer look; otherwise none."""
+    if not set(map(type, values)) <= {dict, type(None)}:
+        return []
+    try:
+        texts = [orjson.dumps(value or {}, time_as_text, _JSON_OPTIONS).decode() for value in values]
+    except TypeError:
+        return []
+    longest = max(map(len, texts), default=0)
+    return [] if longest > min(2 * MAX_NESTING, limits.max_metadata_bytes // 4) or "null" in "".join(texts) else texts
 
 
 def _inspect(name: str, value: object, depth: int) -> None:
@@ -113,8 +134,8 @@ def _inspect(name: str, value: object, depth: int) -> None:
 def _ids(values: Sequence[object], lines: Sequence[int], naming: str) -> list[str]:
     ids: list[Any] = list(values)
     with suppress(UnicodeEncodeError):
-        if set(map(type, ids)) <= {str, int}:
-            ids = list(map(str, ids))
+        if (kinds := set(map(type, ids))) <= {str, int}:
+            ids = list(map(str, ids)) if int in kinds else ids
             "".join(ids).encode()
             return ids
     prefix = new_prefix()

@@ -2,12 +2,16 @@
 
 An index lists the slots in the order of their values, so the rows that equal a value, or lie on one side of it, are
 one span of the list. Flipping a span's bits one by one is quick if it is short. For long spans the index also keeps
-the masks of evenly spaced prefixes of the list: two of them, and a few flips at either end, give any span.
+the masks of evenly spaced prefixes of the list: two of them, and a few flips at either end, give any span. Where
+lists put a row into the index more than once, flips would cancel, so there each bit of a span is set.
 """
 
+import sys
 import threading
+import time
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -15,62 +19,77 @@ from numpy.typing import NDArray
 
 from bitnear.kernel.jit import kernel
 from bitnear.kernel.tiles import Mask
-from bitnear.results import Integers
+from bitnear.results import Integers, Metadata
+from bitnear.store.field_values import (
+    GAP,
+    ID_FIELD,
+    KINDS,
+    VOID,
+    Comparable,
+    comparable,
+    roots_of,
+    sorted_gently,
+    values_at,
+)
 from bitnear.store.records import Records
 from bitnear.work import Progress
 
 Slots = NDArray[np.int32]
-Comparable = int | float | str | bytes
 Span = tuple[int, int]
 
-MAX_INDEXED_FIELDS = 32  # of one segment, each about 8 bytes a row beside its distinct values
+# The indexes of one segment may take so many times the bytes of its records, within these bounds.
+INDEX_SHARE = 8
+LEAST_INDEX_BYTES = 1 << 20
+MOST_INDEX_BYTES = 512 << 20
 
 _PREFIXES = 32
-_KINDS = {int: 0, float: 0, str: 1, bytes: 2}
-
-
-def comparable(value: object) -> Comparable:
-    """Numbers and strings as they are, and other JSON values as bytes: equal only if the values are."""
-    if type(value) in _KINDS:
-        return value  # type: ignore[return-value]
-    return repr(_canonical(value)).encode()
-
-
-def _canonical(value: object) -> object:
-    if isinstance(value, dict):
-        return {name: _canonical(value[name]) for name in sorted(value)}
-    if isinstance(value, list):
-        return [_canonical(item) for item in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+_EMPTY_INDEX_BYTES = 1024
+_WAIT_SECONDS = 0.05
+_NULL = comparable(None)
 
 
 class FieldIndex:
-    """One field of some rows, given as a code for each row and the value of each code; -1 where it is missing."""
+    """One field, given as a slot and a code for each value that a row has, and the value of each code."""
 
-    def __init__(self, codes: NDArray[np.int32], values: dict[Comparable, int], slots: Slots, words: int) -> None:
-        self._values: list[list[Any]] = [[], [], []]
+    def __init__(self, slots: Slots, codes: Slots, values: dict[Comparable, int], words: int, once: bool) -> None:
+        """`once` says that no slot comes twice."""
+        kinds: list[list[Any]] = [[], [], []]
         for value in values:
-            self._values[_KINDS[type(value)]].append(value)
-        for kind in self._values:
-            kind.sort()
-        self._first_ranks = [0, len(self._values[0]), len(self._values[0]) + len(self._values[1])]
+            kinds[KINDS[type(value)]].append(value)
+        self._values = list(map(sorted_gently, kinds))
+        self._first_ranks = [0, len(kinds[0]), len(kinds[0]) + len(kinds[1])]
 
         rank_of = np.empty(len(values), np.min_scalar_type(len(values)))
-        rank_of[[values[value] for kind in self._values for value in kind]] = np.arange(len(values))
-        present = codes >= 0
-        ranks = rank_of[codes[present]]
-        self._order = slots[present][np.argsort(ranks, kind="stable")]
-        self._starts = np.concatenate(([0], np.bincount(ranks).cumsum())).data
+        rank_of[np.fromiter((values[value] for kind in self._values for value in kind), int)] = np.arange(len(values))
+        ranks = rank_of[codes]
+        self._order = slots[np.argsort(ranks, kind="stable")]
+        self._starts = np.concatenate(([0], np.bincount(ranks, minlength=len(values)).cumsum())).data
 
-        self._stride = 64 * words // _PREFIXES
-        self._prefixes = np.zeros((len(ranks) // self._stride + 2, words), np.uint64)
-        for i in range(1, len(self._prefixes)):
-            piece = self._order[(i - 1) * self._stride : i * self._stride]
-            self._prefixes[i] = self._prefixes[i - 1] | mask_of(piece, words)
+        self._words, self._stride = words, 64 * words // _PREFIXES
+        self._prefixes: Mask | None = None
+        self.nbytes = _EMPTY_INDEX_BYTES + self._order.nbytes + sum(sys.getsizeof(value) + 16 for value in values)
+        if once and len(ranks) > self._stride:
+            self._prefixes = np.zeros((len(ranks) // self._stride + 2, words), np.uint64)
+            for i in range(1, len(self._prefixes)):
+                piece = self._order[(i - 1) * self._stride : i * self._stride]
+                self._prefixes[i] = self._prefixes[i - 1] | mask_of(piece, words)
+            self.nbytes += self._prefixes.nbytes
 
-    def span(self, operator: str, value: Comparable) -> Span:
+    def compare(self, operator: str, values: Collection[Comparable]) -> Mask:
+        """The slots with a value that compares so with one of these. A missing field equals null."""
+        mask = self._select([self._span(operator, value) for value in values])
+        if _NULL in values:
+            mask |= ~self._select([(0, len(self._order))]) | self._select([self._span("$in", GAP)])
+        return mask
+
+    def existing(self) -> Mask:
+        """The slots that have the field."""
+        gaps, voids = self._span("$in", GAP), self._span("$in", VOID)
+        return self._select([(0, gaps[0]), (gaps[1], voids[0]), (voids[1], len(self._order))])
+
+    def _span(self, operator: str, value: Comparable) -> Span:
         """Where the rows lie whose value is of the same kind as this one, and compares so with it."""
-        kind = _KINDS[type(value)]
+        kind = KINDS[type(value)]
         values, first = self._values[kind], self._first_ranks[kind]
         low, high = 0, len(values)
         if operator in ("$in", "$gte"):
@@ -83,18 +102,53 @@ class FieldIndex:
             high = bisect_left(values, value)
         return self._starts[first + low], self._starts[first + high]
 
-    def select(self, spans: list[Span]) -> Mask:
+    def _select(self, spans: list[Span]) -> Mask:
         """The slots of spans that do not overlap."""
-        return _select(self._order, self._prefixes, self._stride, np.array(spans or [(0, 0)], np.int64))
+        bounds = np.array(spans or [(0, 0)], np.int64)
+        if self._prefixes is None:
+            return _gather(self._order, self._words, bounds)
+        return _select(self._order, self._prefixes, self._stride, bounds)
+
+
+class _Collector:
+    """The values of one field, as the records are read."""
+
+    def __init__(self, field: str) -> None:
+        self._field, self.roots = field, roots_of(field)
+        self._values: dict[Comparable, int] = {}
+        self._slots: list[Slots] = [np.empty(0, np.int32)]
+        self._codes: list[Slots] = [np.empty(0, np.int32)]
+        self._once = True
+
+    def add(self, ids: list[str], metadata: list[Metadata], slots: Slots) -> None:
+        field, known = self._field, self._values
+        found: list[Any] = ids if field == ID_FIELD else [row.get(field, GAP) for row in metadata]
+        kinds = set(map(type, found))
+        if list in kinds or (len(self.roots) > 1 and GAP in found):
+            each = [values_at(row, field) for row in metadata]
+            found, slots = [value for values in each for value in values], slots.repeat(list(map(len, each)))
+            alone = np.repeat([values == {GAP} for values in each], list(map(len, each)))
+        else:
+            found = found if kinds <= KINDS.keys() else list(map(comparable, found))
+            alone = np.array([value is GAP for value in found]) if bytes in kinds else np.zeros(len(found), bool)
+        self._once &= len(found) == len(metadata)
+        codes = np.array([known.setdefault(value, len(known)) for value in found], np.int32)
+        self._slots.append(slots[~alone])  # a row that lacks the field takes no room
+        self._codes.append(codes[~alone])
+
+    def index(self, words: int) -> FieldIndex:
+        return FieldIndex(np.concatenate(self._slots), np.concatenate(self._codes), self._values, words, self._once)
 
 
 class FieldIndexes:
-    """The indexes of some records, each made when a filter first names its field."""
+    """The indexes of some records, each made when a filter first names its field, and dropped when least used."""
 
     def __init__(self, records: Records, slots: Slots, words: int) -> None:
         self._records, self._slots, self.words = records, slots, words
         self._made: dict[str, FieldIndex] = {}
-        self._known: set[str] | None = None  # every field that any row has, once the records have been read
+        self._uses: dict[str, int] = {}
+        self._clock = count()
+        self._known: set[str] | None = None  # every key that any row has, once the records have been read
         self._lock = threading.Lock()
 
     @property
@@ -106,37 +160,77 @@ class FieldIndexes:
         """Whether these indexes can be had without reading the records."""
         return all(field in self._made or self._absent(field) for field in fields)
 
-    def get(self, field: str, progress: Progress | None = None) -> FieldIndex | None:
-        """None if no row has the field."""
-        if (index := self._made.get(field)) or self._absent(field):
-            return index
-        with self._lock:
-            if index := self._made.get(field) or self._make(field, progress):
-                self._made[field] = index
-                if len(self._made) > MAX_INDEXED_FIELDS:
-                    del self._made[next(iter(self._made))]
-            return index
+    def fetch(self, fields: Collection[str], progress: Progress | None = None) -> dict[str, FieldIndex]:
+        """The index of each of the fields that any row may have. The records are read once for all that are missing."""
+        made = self._made
+        if not all(field in made or self._absent(field) for field in fields):
+            while not self._lock.acquire(timeout=_WAIT_SECONDS):
+                if progress:
+                    progress(0, len(self._slots))
+            try:
+                missing = [field for field in fields if not self.ready([field])]
+                self._made = made = self._trimmed(self._made | self._make(missing, progress), fields)
+            finally:
+                self._lock.release()
+        found = {field: made[field] for field in fields if field in made}
+        self._uses.update(dict.fromkeys(found, next(self._clock)))
+        return found
 
     def _absent(self, field: str) -> bool:
-        return self._known is not None and field not in self._known
+        return self._known is not None and field != ID_FIELD and self._known.isdisjoint(roots_of(field))
 
-    def _make(self, field: str, progress: Progress | None) -> FieldIndex | None:
-        values: dict[Comparable, int] = {}
+    def _make(self, fields: list[str], progress: Progress | None) -> dict[str, FieldIndex]:
+        if not fields:
+            return {}
+        collectors = {field: _Collector(field) for field in fields}
+        by_root: dict[str, list[_Collector]] = {}
+        for collector in collectors.values():
+            for root in collector.roots:
+                by_root.setdefault(root, []).append(collector)
         known: set[str] = set()
-        codes: list[NDArray[np.int32]] = []
-        for piece in self._records.metadata():
-            if progress and codes:
-                progress(len(codes) * len(codes[0]), len(self._slots))
-            known.update(*piece)
-            numbers = [values.setdefault(comparable(row[field]), len(values)) if field in row else -1 for row in piece]
-            codes.append(np.array(numbers, np.int32))
+        done = 0
+        for ids, metadata in self._records.pieces():
+            if progress and done:
+                progress(done, len(self._slots))
+            keys = {ID_FIELD}.union(*metadata)
+            known |= keys
+            for collector in {collector for key in keys for collector in by_root.get(key, ())}:
+                collector.add(ids, metadata, self._slots[done : done + len(ids)])
+            done += len(ids)
+            time.sleep(0)  # a thread that waits for the GIL gets it now, not after its 5 ms
         self._known = known
-        return FieldIndex(np.concatenate(codes), values, self._slots, self.words) if values else None
+        return {field: each.index(self.words) for field, each in collectors.items() if not self._absent(field)}
+
+    def _trimmed(self, made: dict[str, FieldIndex], needed: Collection[str]) -> dict[str, FieldIndex]:
+        """Less the indexes that were used longest ago, until the rest fit."""
+        budget = min(max(INDEX_SHARE * len(self._records.text), LEAST_INDEX_BYTES), MOST_INDEX_BYTES)
+        excess = sum(index.nbytes for index in made.values()) - budget
+        for field in sorted(made.keys() - set(needed), key=lambda field: self._uses.get(field, 0)):
+            if excess <= 0:
+                break
+            excess -= made.pop(field).nbytes
+            self._uses.pop(field, None)
+        return made
 
 
 def mask_of(slots: Slots, words: int) -> Mask:
     """The mask of distinct slots."""
-    return _select(slots.copy(), np.zeros((1, words), np.uint64), 2**62, np.array([(0, len(slots))], np.int64))
+    return _gather(slots.copy(), words, np.array([(0, len(slots))], np.int64))
+
+
+def warm_up_filters() -> None:
+    """Compile, or load from the cache, the kernels that filters need."""
+    slots = np.arange(64, dtype=np.int32)
+    FieldIndex(slots, slots & 0, {0: 0}, 1, once=True).existing()
+
+
+@kernel
+def _gather(order: Slots, words: int, spans: Integers) -> Mask:
+    mask = np.zeros(words, np.uint64)
+    for i in range(len(spans)):
+        for slot in order[spans[i, 0] : spans[i, 1]]:
+            mask[np.uint64(slot >> 6)] |= np.uint64(1) << np.uint64(slot & 63)
+    return mask
 
 
 @kernel

@@ -1,8 +1,9 @@
-"""Filters on metadata: checked once, then turned into a mask for each segment."""
+"""Filters on metadata, with the meaning that MongoDB gives them: checked once, then turned into a mask for each segment."""
 
 import reprlib
 from collections.abc import Callable
 from functools import partial, reduce
+from typing import NamedTuple
 
 import numpy as np
 import orjson
@@ -10,22 +11,37 @@ import orjson
 from bitnear.errors import InvalidInput
 from bitnear.kernel.tiles import Mask
 from bitnear.limits import Limits
-from bitnear.store.entries import encode_json
-from bitnear.store.field_index import Comparable, FieldIndexes, comparable
+from bitnear.store.entries import encode_json, parse_id
+from bitnear.store.field_index import FieldIndex, FieldIndexes
+from bitnear.store.field_values import ID_FIELD, Comparable, comparable
 
-Test = Callable[[FieldIndexes], Mask]
+
+class _Indexed(NamedTuple):
+    """The indexes of a filter's fields in one segment, and the length of its masks."""
+
+    fields: dict[str, FieldIndex]
+    words: int
+
+
+Test = Callable[[_Indexed], Mask]
 
 _ORDERINGS = ("$gt", "$gte", "$lt", "$lte")
+_OPERATORS = ("$eq", "$ne", "$in", "$nin", "$all", "$exists", *_ORDERINGS)
+_LONGEST_FIELD = 1000
 
 
 class Predicate:
-    """`test` gives the slots that match. It may also set bits that are no row's, which the caller must clear."""
+    """A filter that has been checked."""
 
     def __init__(self, document: object, limits: Limits) -> None:
         self.fields: set[str] = set()
         self.size = 0
         self._limits = limits
-        self.test = self._document(document, "filter", 0)
+        self._test = self._document(document, "filter", 0)
+
+    def test(self, indexes: FieldIndexes) -> Mask:
+        """The slots that match. It may also set bits that are no row's, which the caller must clear."""
+        return self._test(_Indexed(indexes.fetch(self.fields), indexes.words))
 
     def _document(self, document: object, name: str, depth: int) -> Test:
         if not isinstance(document, dict):
@@ -44,8 +60,10 @@ class Predicate:
         if key in ("$and", "$or"):
             tests = [self._document(item, f"{name}[{i}]", depth + 1) for i, item in enumerate(_list(name, value))]
             return _all(tests) if key == "$and" else _any(tests)
-        if key.startswith("$"):
-            raise InvalidInput(f"{name} is unknown: here a filter takes a field, $and, $or or $not")
+        if key.startswith("$") and key != ID_FIELD:
+            raise InvalidInput(f"{name} is unknown: here a filter takes a field, $id, $and, $or or $not")
+        if len(key) > _LONGEST_FIELD and "." in key:
+            raise InvalidInput(f"a field of {parent} is longer than the limit of {_LONGEST_FIELD:,} characters")
         self.fields.add(key)
         if isinstance(value, dict) and any(str(operator).startswith("$") for operator in value):
             return _all([self._operator(key, operator, operand, name) for operator, operand in value.items()])
@@ -53,16 +71,30 @@ class Predicate:
 
     def _operator(self, field: str, operator: object, operand: object, parent: str) -> Test:
         name = f"{parent}.{operator}"
-        if operator == "$in":
-            return self._comparison(field, "$in", _list(name, operand), name)
-        if operator == "$ne":
-            return _not(self._comparison(field, "$in", [operand], name))
+        if operator in ("$eq", "$ne", "$in", "$nin"):
+            equal = self._comparison(
+                field, "$in", _list(name, operand) if operator in ("$in", "$nin") else [operand], name
+            )
+            return equal if operator in ("$eq", "$in") else _not(equal)
+        if operator == "$all":
+            self._count(1)
+            tests = [self._comparison(field, "$in", [item], name) for item in _list(name, operand)]
+            return _all(tests) if tests else _nothing
+        if operator == "$exists":
+            self._count(1)
+            if not isinstance(operand, int | np.bool_) or operand not in (0, 1):
+                raise InvalidInput(f"{name} must be true or false, not {reprlib.repr(operand)}")
+            return partial(_exists, field) if operand else _not(partial(_exists, field))
         if operator in _ORDERINGS:
             return self._comparison(field, str(operator), [operand], name)
-        raise InvalidInput(f"{parent} has the unknown operator {operator!r}: use $in, $ne, {', '.join(_ORDERINGS)}")
+        raise InvalidInput(f"{parent} has the unknown operator {operator!r}: use {', '.join(_OPERATORS)}")
 
     def _comparison(self, field: str, operator: str, operands: list[object], name: str) -> Test:
         self._count(max(len(operands), 1))
+        if field == ID_FIELD:
+            if operator != "$in" and not isinstance(operands[0], str):
+                raise InvalidInput(f"{name} must be a string, since ids are ordered as text")
+            operands = [parse_id(operand, name) for operand in operands]
         values = {comparable(orjson.loads(encode_json(name, operand))) for operand in operands}
         if operator != "$in" and isinstance(next(iter(values)), bytes):
             raise InvalidInput(f"{name} must be a number or a string, not {reprlib.repr(operands[0])}")
@@ -74,15 +106,24 @@ class Predicate:
 
 
 def _list(name: str, value: object) -> list[object]:
+    value = value.to_list() if hasattr(value, "to_list") else value
     if not isinstance(value, list | tuple | set | range | np.ndarray):
         raise InvalidInput(f"{name} must be a list, not {reprlib.repr(value)}")
     return list(value)
 
 
-def _compare(field: str, operator: str, values: set[Comparable], indexes: FieldIndexes) -> Mask:
-    if index := indexes.get(field):
-        return index.select([index.span(operator, value) for value in values])
-    return _nothing(indexes)
+def _compare(field: str, operator: str, values: set[Comparable], indexes: _Indexed) -> Mask:
+    if index := indexes.fields.get(field):
+        return index.compare(operator, values)
+    return ~_nothing(indexes) if comparable(None) in values else _nothing(indexes)
+
+
+def _exists(field: str, indexes: _Indexed) -> Mask:
+    return index.existing() if (index := indexes.fields.get(field)) else _nothing(indexes)
+
+
+def _nothing(indexes: _Indexed) -> Mask:
+    return np.zeros(indexes.words, np.uint64)
 
 
 def _nothing(indexes: FieldIndexes) -> Mask:

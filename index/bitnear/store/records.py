@@ -3,6 +3,7 @@
 A row's record is the line `"id",{metadata},`. Any records, joined, parse in one call as a flat list.
 """
 
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -15,6 +16,7 @@ from bitnear.results import Integers, Metadata
 RecordText = bytes | memoryview
 
 _PARSE_ROWS = 1024  # the parser holds the GIL
+_PARSE_BYTES = 1 << 18
 
 
 def format_record(id: str, metadata: str) -> bytes:
@@ -43,8 +45,13 @@ class Records:
         text, spans = self.text, zip(self._starts[rows].tolist(), self._starts[rows + 1].tolist(), strict=True)
         return [text[start:end].tobytes() for start, end in spans]  # thousands of views would keep the collector busy
 
-    def metadata(self) -> Iterator[list[Metadata]]:
-        """That of every row, in order and in pieces."""
-        count = len(self.starts) - 1
-        for row in range(0, count, _PARSE_ROWS):
-            yield parse_records([self.text[self.starts[row] : self.starts[min(row + _PARSE_ROWS, count)]]])[1]
+    def pieces(self) -> Iterator[tuple[list[str], list[Metadata]]]:
+        """The id and metadata of every row, in order and in pieces."""
+        row, count = 0, len(self.starts) - 1
+        while row < count:
+            end = (
+                bisect_right(self.starts, self.starts[row] + _PARSE_BYTES, row + 2, min(row + _PARSE_ROWS, count) + 1)
+                - 1
+            )
+            yield parse_records([self.text[self.starts[row] : self.starts[end]]])
+            row = end

@@ -131,8 +131,7 @@ class Storage:
         bits = self.view.settings.bits
         for segment in build_segments(table, range(first, end), bits, revision, self._folder):
             if segment.file:
-                for field in {field for layer in self.view.layers for field in layer.segment.indexes.fields}:
-                    segment.indexes.get(field)
+                segment.indexes.fetch({field for layer in self.view.layers for field in layer.segment.indexes.fields})
             yield segment
 
     def _catch_up(self, segment: Segment, live: Integers | None) -> Layer:

@@ -16,7 +16,7 @@ import orjson
 
 from bitnear.arguments import one_of, whole_number
 from bitnear.errors import Conflict
-from bitnear.formats import Header
+from bitnear.formats import Header, same_type
 from bitnear.measures.measure import Measure
 from bitnear.options import BitOrder, given
 from bitnear.packing import BIT_ORDERS, MAX_BITS, Packed, byte_length
@@ -36,6 +36,11 @@ class Settings(NamedTuple):
         return self.given_order or "big"
 
     @property
+    def input_order(self) -> BitOrder | None:
+        """The order of the packed bytes that users give. A fingerprint's comes in both, so it has no default."""
+        return self.given_order or (None if self.fingerprint else "big")
+
+    @property
     def header(self) -> Header:
         return Header(self.bits, self.bit_order, self.fingerprint)
 
@@ -44,7 +49,7 @@ class Settings(NamedTuple):
         new = self._replace(**given(changes))
         if new.given_order is not None:
             one_of("bit_order", new.given_order, BIT_ORDERS)
-        measure = Measure.parse(new.measure, new.beta)
+        measure = Measure.of({"measure": new.measure, "beta": changes.get("beta")}, beta=new.beta)
         bits = whole_number("bits", new.bits, 1, MAX_BITS)
         return new._replace(bits=bits, measure=measure.name, beta=float(measure.beta))
 
@@ -53,6 +58,10 @@ class Settings(NamedTuple):
         for name in ("bits", "measure", "beta", "bit_order"):
             if (stored := getattr(self, name)) != (asked := getattr(wanted, name)):
                 raise Conflict(f"collection {collection!r} exists with {name} {stored}, not {asked}")
+        if wanted.fingerprint and not (self.fingerprint and same_type(self.fingerprint, wanted.fingerprint)):
+            raise Conflict(
+                f"collection {collection!r} exists with fingerprint {self.fingerprint!r}, not {wanted.fingerprint!r}"
+            )
 
 
 FORMAT = 1

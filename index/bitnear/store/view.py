@@ -61,7 +61,10 @@ class View:
     def decode(self, vectors: object, name: str = "vectors") -> Packed:
         """An array, or a list of vectors in any forms."""
         settings = self.settings
-        rows = decode_vectors(vectors, settings.bits, settings.bit_order, name, settings.fingerprint)
+        if isinstance(vectors, list):
+            self.limits.check("max_batch", len(vectors), f"the number of {name}")
+        most = self.limits.max_decoded_bytes
+        rows = decode_vectors(vectors, settings.bits, settings.input_order, name, settings.fingerprint, most)
         self.limits.check("max_batch", len(rows), f"the number of {name}")
         return rows
 
@@ -75,8 +78,7 @@ class View:
         predicate, parts = self.filter(filter), []
         for layer in self.layers:
             if predicate and progress:
-                for field in predicate.fields:
-                    layer.segment.indexes.get(field, progress)
+                layer.segment.indexes.fetch(predicate.fields, progress)
             layer = layer if leave_out is None else layer.without(np.array([leave_out]))
             parts.append(Part(layer.segment.tiles, layer.mask(predicate)))
         return self.searchers.corpus(self.settings.bits, parts)

@@ -2,11 +2,13 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from bitnear.errors import InvalidInput
+from bitnear.formats import Repeats
 from bitnear.packing import Packed
 from bitnear.results import Integers
 from bitnear.store.entries import Entries
@@ -39,8 +41,8 @@ class Write:
         """The number of older rows deleted or replaced so far."""
         return sum(map(len, self.deleted))
 
-    def insert(self, entries: Entries) -> None:
-        """Add rows, which replace older ones of the same ids."""
+    def insert(self, entries: Entries, repeats: Repeats | None = None) -> None:
+        """Add rows, which replace older ones of the same ids. Without `repeats`, an id may come once in a write."""
         keys = range(self.next_key, self.next_key + len(entries.vectors))
         self.next_key = keys.stop
         self._origins.append(_Origin(keys.start, entries.lines, entries.naming))
@@ -48,7 +50,7 @@ class Write:
             span = slice(start, start + STATEMENT_ROWS)
             rows = keys[span], entries.ids[span], entries.vectors[span], entries.metadata[span]
             if self._table.insert(*rows) < len(keys[span]):
-                self._insert_clashing(*rows)
+                self._insert_clashing(*rows, repeats)
 
     def delete(self, keys: Integers) -> None:
         """Remove rows that were there before this write."""
@@ -64,20 +66,35 @@ class Write:
         i = bisect_right(self.layers, key, key=lambda layer: layer.segment.first) - 1
         self.layers[i] = self.layers[i].edited({key: format_record(id, metadata)})
 
-    def _insert_clashing(self, keys: range, ids: list[str], vectors: Packed, metadata: list[str]) -> None:
+    def _insert_clashing(
+        self, keys: range, ids: list[str], vectors: Packed, metadata: list[str], repeats: Repeats | None
+    ) -> None:
         """Make room for the rows left out because their ids were taken, and add them."""
         holders = self._table.keys_of(ids)
-        replaced = []
+        replaced, repeated = [], []
         for key, id in zip(keys, ids, strict=True):
             if (holder := holders[id]) < self.view.clock.next_key:
                 replaced.append(holder)
                 holders[id] = key
+            elif holder != key and repeats:
+                repeated.append((key, holder))
             elif holder != key:
-                raise InvalidInput(
-                    f"the id {id!r} is given twice: at {self._origin_of(holder)} and at {self._origin_of(key)}"
-                )
+                raise InvalidInput(f"the id {id!r} is given twice: {self._places(holder, key)}")
         self.delete(np.array(replaced, np.int64))
         self._table.insert(keys, ids, vectors, metadata)
+        for key, holder in repeated:
+            assert repeats
+            row = key - keys.start
+            if (kept := repeats.meet(ids[row], partial(self._places, holder, key), self._has_written)) is not None:
+                for old in self._table.keys_of([kept]).values():
+                    (self.delete if old < self.view.clock.next_key else self._table.delete)(np.array([old]))
+                self._table.insert([key], [kept], vectors[row : row + 1], [metadata[row]])
+
+    def _has_written(self, id: str) -> bool:
+        return self._table.keys_of([id]).get(id, -1) >= self.view.clock.next_key
+
+    def _places(self, one: int, other: int) -> str:
+        return f"at {self._origin_of(one)} and at {self._origin_of(other)}"
 
     def _origin_of(self, key: int) -> str:
         origin = self._origins[bisect_right(self._origins, key, key=lambda origin: origin.first) - 1]
