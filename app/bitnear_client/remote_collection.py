@@ -217,9 +217,9 @@ class RemoteCollection(AnyCollection):
 
     def _compact(self, vectors: Any) -> Any:
         """Many bits as int8, the one packed form that needs no bit order. Other vectors stay as they are."""
-        if isinstance(vectors, list) and vectors and all(isinstance(vector, np.ndarray) for vector in vectors):
-            if vectors[0].ndim == 1 and len({(vector.shape, vector.dtype) for vector in vectors}) == 1:
-                vectors = np.stack(vectors)
+        arrays = isinstance(vectors, list) and all(isinstance(row, np.ndarray) and row.ndim == 1 for row in vectors)
+        if arrays and len({(row.shape, row.dtype) for row in vectors}) == 1:
+            vectors = np.stack(vectors)
         if isinstance(vectors, list):
             worth_it = bool(vectors) and all(map(is_bit_object, vectors))
         elif isinstance(vectors, np.ndarray):

@@ -32,8 +32,8 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
     sample finds itself, and in `connectivity` it has `n_neighbors` ones. `max_distance` leaves out farther entries;
     with `n_neighbors=None` it alone decides. Distances are bitnear's, so `hamming` counts bits.
 
-    Each feature is a bit, 0 or 1 (or -1 or +1), or becomes one by being above `binarize`. With `bits`, the features are instead the
-    packed bytes of a vector of that length.
+    Each feature is a bit, 0 or 1 (or -1 or +1), or becomes one by being above `binarize`. With `bits`, the features
+    are instead the packed bytes of a vector of that length.
     """
 
     def __init__(

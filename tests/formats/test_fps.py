@@ -48,7 +48,7 @@ def test_more_columns_become_metadata(load):
         (CLEAN + "00zz\tc\n", Header(), "line 6: .*'z'"),
         ("#num_bits=ten\n", Header(), "whole number"),
         ("#num_bits=0\n", Header(), "from 1 to 65,536"),
-        ("#FPS1\n", Header(), "give bits"),
+        ("#FPS1\n", Header(), "give `bits`"),
         ("id,vector\n", Header(), "line 1: an FPS record"),
     ],
 )

@@ -3,10 +3,11 @@ import io
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import ANY
 
 import pytest
 from rdkit import Chem
-from rdkit.Chem import MACCSkeys, rdFingerprintGenerator
+from rdkit.Chem import MACCSkeys, rdFingerprintGenerator, rdMolDescriptors
 
 from bitnear import InvalidInput, MissingExtra
 from bitnear.formats import FINGERPRINTS, Header, decode_vector
@@ -16,6 +17,10 @@ ORACLES = {
     "morgan": rdFingerprintGenerator.GetMorganGenerator(radius=2, fpSize=2048).GetFingerprint,
     "morgan3": rdFingerprintGenerator.GetMorganGenerator(radius=3, fpSize=2048).GetFingerprint,
     "rdkit": Chem.RDKFingerprint,
+    "fcfp": lambda molecule: rdMolDescriptors.GetMorganFingerprintAsBitVect(molecule, 2, useFeatures=True),
+    "atom_pair": rdMolDescriptors.GetHashedAtomPairFingerprintAsBitVect,
+    "torsion": rdMolDescriptors.GetHashedTopologicalTorsionFingerprintAsBitVect,
+    "pattern": Chem.PatternFingerprint,
     "maccs": MACCSkeys.GenMACCSKeys,
 }
 
@@ -56,7 +61,7 @@ def test_rows_and_queries_are_rdkits_fingerprints(load, fingerprint):
 def test_molecules_in_text_files(load, name, text):
     found = load(name, text, vector_form="smiles" if name == "a.jsonl" else None)
     assert (found.ids, found.bits) == (["ethyl alcohol", "007"], expected()[:2])
-    assert found.header == Header(2048, "big", FINGERPRINTS["morgan"])
+    assert found.header == Header(2048, None, FINGERPRINTS["morgan"])
 
 
 def test_further_columns_and_the_smiles_are_metadata(load):
@@ -72,13 +77,14 @@ def test_further_columns_and_the_smiles_are_metadata(load):
 def test_sd_fields_become_metadata(load, change):
     found = load("a.sdf.gz", gzip.compress(change(sd_file()).encode()))
     assert (found.ids, found.bits) == (["first", None, "007"], expected())
-    assert found.metadata == [{"Code": f"0{i}", "mass": 4.5, "n": "a\nb"} for i in range(3)]
+    assert found.metadata == [{"smiles": ANY, "Code": f"0{i}", "mass": 4.5, "n": "a\nb"} for i in range(3)]
+    assert expected([row["smiles"] for row in found.metadata]) == expected()
 
 
 def test_an_sd_field_can_be_the_id(load):
     found = load("a.sdf", sd_file(), id_column="code")
-    assert (found.ids, found.metadata[0]) == (["00", "01", "02"], {"title": "first", "mass": 4.5, "n": "a\nb"})
-    with pytest.raises(InvalidInput, match=r"line 1: id_column is 'cas'.*'Code'"):
+    assert (found.ids, found.metadata[0]) == (["00", "01", "02"], {"smiles": "CCO", "title": "first", "mass": 4.5, "n": "a\nb"})
+    with pytest.raises(InvalidInput, match=r"`id_column` is 'cas'.*'Code'"):
         load("a.sdf", sd_file(), id_column="cas")
 
 

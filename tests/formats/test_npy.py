@@ -37,10 +37,9 @@ def test_every_kind_of_array_gives_the_same_rows(load, name, array):
     assert "".join(found.hex) == PACKED.tobytes().hex()
 
 
-def test_zeros_and_ones_need_settling(load):
+def test_zeros_and_ones_are_bits_unless_something_says_that_they_are_packed(load):
     array = np.array([[1, 0, 1], [0, 0, 1]], np.uint8)
-    with pytest.raises(InvalidInput, match="give vector_form"):
-        load("a.npy", array)
+    assert load("a.npy", array).bits == ["101", "001"]
     assert load("a.npy", array.astype(float), vector_form="bits").bits == ["101", "001"]
     assert load("a.npy", array.astype(int), Header(3)).bits == ["101", "001"]
     assert load("a.npy", array, vector_form="bytes").hex == ["010001", "000001"]
@@ -64,13 +63,13 @@ def test_a_bad_row_is_named_or_skipped(load):
         (saved(np.ones((2, 64), np.float32) / 2), "threshold"),
         (saved(np.ones((2, 2, 2), bool)), "shape"),
         (saved(np.ones((2, 0), bool)), "shape"),
-        (saved(PACKED[:3, :4]), "4 packed bytes a vector, but 64 bits take 8"),
+        (saved(PACKED[:3, :4]), "4 values a vector, but 64 bits take 64 zeros and ones or 8 packed bytes"),
         (saved(PACKED[:3])[:-1], "cut short"),
         (saved(np.asfortranarray(PACKED[:3]))[:-1], "cut short"),
         (saved(PACKED[:3]) * 2, "goes on"),
         (saved(PACKED[:3])[:40], "damaged"),
         (saved(PACKED[:3]).replace(b"(3, 8)", b"((3, 8"), "damaged"),
-        (b"PK\3\4 and so on", "npz"),
+        (b"PK\3\4 and so on", "damaged"),
         (b"", "not a .npy"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

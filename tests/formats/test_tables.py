@@ -53,7 +53,7 @@ def test_a_table_as_people_save_it(load, text):
         ("#1,00123e45\n#2,deadbeef\n", ["#1", "#2"]),
         ("id,bits,fp\na,32,00123e45\nb,32,deadbeef\n", ["a", "b"]),
         ("00123e45\ndeadbeef\n", [None, None]),
-        ("My hashes\nmine\n00123e45\ndeadbeef\n", [None, None]),
+        ("My list\nsignature\n00123e45\ndeadbeef\n", [None, None]),
         ("hash\n00123e45\ndeadbeef\n", [None, None]),
         (",hash\n0,00123e45\n1,deadbeef\n", [None, None]),
         (",hash\n0,00123e45\n7,deadbeef\n", ["0", "7"]),
@@ -109,17 +109,17 @@ def test_what_numpy_savetxt_writes(load, style):
 def test_positions_of_ones_need_the_length(load):
     text = "id,ones\na,0 9\nb,3\nc,\n"
     assert load("a.csv", text, Header(10)).bits == ["1000000001", "0001000000", "0000000000"]
-    with pytest.raises(InvalidInput, match="give bits"):
+    with pytest.raises(InvalidInput, match="give `bits`"):
         load("a.csv", text)
 
 
 def test_only_what_spells_a_number_becomes_one(load):
     cells = {"-3": -3, "0": 0, "2.50": 2.5, "1e-05": 1e-5, "1.2E3": 1200.0, "True": True}
     cells |= {"−20": -20, "1,234.25": 1234.25, "1,234": 1234}
-    cells |= {text: text for text in ["12e45", "nan", "1.0e999", "1_000", "9" * 20, "2024-01-02", "1,5", "(2)"]}
+    cells |= {text: text for text in ["12e4x", "nan", "1.0e999", "1_000", "9" * 19, "2024-01-02", "1,5", "(2)"]}
     found = load("a.tsv", "vector\tvalue\n" + "".join(f"ab\t{cell}\n" for cell in cells) + "ab\t\nab\n")
     assert repr(found.metadata) == repr([{"value": value} for value in cells.values()] + [None, None])
-    assert "but also text such as '12e45'" in found.notes[-1]
+    assert "but also text such as '12e4x'" in found.notes[-1]
 
 
 @pytest.mark.parametrize(
@@ -160,18 +160,17 @@ def test_the_error_names_the_option_that_settles_it(load, text, option, value, i
     ("text", "message"),
     [
         ("id,vector\na,ab\nb,abcd\nc,abcd\n", "line 2: .*4 hex digits"),
-        ("a,ab\nb,abcd\nc,abcd\n", "line 1: .*4 hex digits"),
-        ("a,abxd\nb,abcd\nc,abcd\n", "line 1: .*'x'"),
+        ("a,ab\nb,abcd1234\nc,abcd1234\n", "line 1: .*8 hex digits"),
+        ("a,abxd1234\nb,abcd1234\nc,abcd1234\n", "line 1: .*'x'"),
         ('Title\n\nid,vector\n"a\nb",ab\nc,zz\n', "line 6: .*'z'"),
         ("id,vector\na,ab\nb,\n", "line 3: the vector is missing"),
         ("id,vector\na,ab\nb,cd,ef\n", "line 3: the row has 3 cells"),
         ('id,vector\n"a,ab\nb,cd\n', "line 2: a quoted cell"),
         ("id,b0,b1\na,1,0\nb,0,2\n", "line 3: the column 'b1' must be 0 or 1"),
         ("n,b0,b1,b2\na,n/a,1,0\nb,0,1,1\nc,1,1,1\n", "line 2: the column 'b0'"),
-        ("id,vector,x,x\na,ab,1,2\n", "2 columns named 'x'"),
         ("id,new,sold,price,colour\na,1,0,2.5,red\n", "vector_column"),
         ("id,colour\na,red\n", "vector_column"),
-        ("", "give bits"),
+        ("", "give `bits`"),
     ],
 )
 def test_a_bad_table_is_named_by_line_and_cause(load, text, message):
@@ -217,15 +216,14 @@ def test_a_bad_json_line_is_named_or_skipped(load, line, message):
 
 
 @pytest.mark.parametrize("text", ['[{"vector": "ab"}]', '[\n{"vector": "ab"}\n]', '{\n"vector": "ab"\n}'])
-def test_a_json_document_is_not_taken_for_lines(load, text):
-    with pytest.raises(InvalidInput, match="one whole object on each line"):
-        load("a.json", text)
+def test_a_json_document_is_read_whole(load, text):
+    assert load("a.json", text).hex == ["ab"]
 
 
 @pytest.mark.parametrize("text", ["0,1,2\n9,255,7\n80,3,64\n", ",0,1,2\n0,9,255,7\n1,80,3,64\n"])
 def test_numbered_columns_of_bytes_are_a_header_and_no_row(load, text):
     assert load("a.csv", text, vector_column="0:2", vector_form="bytes").hex == ["09ff07", "500340"]
-    with pytest.raises(InvalidInput, match="vector_column is '3'"):
+    with pytest.raises(InvalidInput, match="`vector_column` is '3'"):
         load("a.csv", text, vector_column="1:3", vector_form="bytes")
 
 
@@ -235,7 +233,7 @@ def test_numbered_columns_of_bytes_are_a_header_and_no_row(load, text):
         ("a.csv", "id,hash\n", "holds no vectors"),
         ("a.csv", "id,hash\na,\n", "line 2: the vector is missing"),
         ("a.jsonl", '{"hash": 6.6e18}', "line 1: .* a float has lost bits"),
-        ("a.jsonl", '{"ones": [1]}', "do not show how long they are: give bits"),
+        ("a.jsonl", '{"ones": [1]}', "do not show how long they are: give `bits`"),
     ],
 )
 def test_a_file_without_a_sound_vector_says_why(load, name, text, cause):

@@ -66,7 +66,7 @@ def test_hex_of_two_bits_reads_back(row, bit_order):
         ("1.23E+45", 32, "spreadsheet"),
         ("ffff", 10, "padding"),
         ({"fps": "ffc0"}, 10, "padding"),
-        ([1, 0, 2, 1], 4, r"vector\[2\] must be a whole number from 0 to 1"),
+        ([1, 0, 2, 1], 4, "most likely counts"),
         ([1.0, 0.5], 16, r"vector\[0\]"),
         ([10, -78], 16, "int8"),
         ([3, 5, 7], 16, "ones"),

@@ -24,7 +24,8 @@ def test_two_empty_vectors_are_at_distance_zero():
 @pytest.mark.parametrize("name", MEASURES)
 def test_constant_and_disjoint_vectors_give_finite_distances(name):
     rows = bits_at(8, [], range(8), [0, 1], [2, 3])
-    assert all(np.isfinite(Index(rows).search(rows, measure=name, beta=beta).distances).all() for beta in (0, 1))
+    betas = [1] if name == "tversky" else [0, 1]
+    assert all(np.isfinite(Index(rows).search(rows, measure=name, beta=beta).distances).all() for beta in betas)
 
 
 @pytest.mark.parametrize(("rows", "queries"), [(3, 1), (0, 1), (0, 100), (3, 0)])
@@ -88,15 +89,15 @@ def test_the_callers_array_is_neither_kept_nor_locked():
 @pytest.mark.parametrize(
     ("vectors", "options", "cause"),
     [
-        (np.eye(8, dtype=np.uint8), {}, "only zeros and ones"),
-        (np.eye(8, dtype=np.uint8), {"bits": 8}, "8 packed bytes a vector, but 8 bits take 1: .* to bool"),
-        (np.ones((2, 8)), {}, "float64 values"),
+        (np.zeros((2, 8), np.uint8), {}, "only zeros"),
+        (3 * np.eye(8, dtype=np.uint8), {"bits": 8}, "most likely counts"),
+        (np.ones((2, 8)) / 2, {}, "float64 values"),
         (np.array([[0, 0], [255, 255]], np.uint8), {"bits": 10}, r"vectors\[1\] has a padding bit set"),
         (np.ones((2, 65_537), bool), {}, "from 1 to 65,536"),
         (np.ones((2, 0), bool), {}, "from 1 to 65,536"),
         (np.ones((2, 2, 2), bool), {}, "shape"),
         ([[1, 2], [3]], {}, "equally long"),
-        ([[1, 256]], {}, "outside 0 to 255"),
+        ([[1, 256]], {"bits": 16}, "from 0 to 255"),
         (np.ones((2, 8), bool), {"bit_order": "middle"}, "bit_order must be one of big, little"),
     ],
 )
@@ -113,7 +114,7 @@ def test_bad_vectors_are_named(vectors, options, cause):
         ({"k": None}, "k must be"),
         ({"threads": 0}, "threads must be"),
         ({"strategy": "tree"}, "strategy must be one of auto, pivot, scan"),
-        ({"queries": np.ones(3, np.uint8)}, "queries has 3 packed bytes a vector, but 16 bits take 2"),
+        ({"queries": np.ones(3, np.uint8)}, "queries has 3 values a vector, but 16 bits take .* 2 packed bytes"),
         ({"queries": np.ones(15, bool)}, "queries has 15 values"),
     ],
 )

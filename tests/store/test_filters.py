@@ -1,8 +1,13 @@
+import random
+from datetime import UTC, datetime, timedelta, timezone
+
 import numpy as np
 import pytest
 
 from bitnear import InvalidInput
 from bitnear.store import field_index
+from bitnear.store.field_values import sorted_gently
+from bitnear.store.records import Records
 from naive_filters import matches
 
 ORDERED = [0, 1, 1.0, -0.0, 2.5, 5, 2**53, 2**53 + 1, float(2**53), 2**64 - 1, 1e300, "", "1", "x", "X", "true", "😀"]
@@ -18,6 +23,8 @@ def test_every_operator_with_every_kind_of_value(db):
     collection = db.create("c", 8)
     collection.upsert(["00"] * len(rows), range(len(rows)), rows)
     conditions = [*VALUES, *({"$ne": value} for value in VALUES), {"$in": []}, {"$in": VALUES}, {"$in": [1, 1.0, "x"]}]
+    conditions += [{name: [a, b]} for name in ("$nin", "$all") for a in (1, None, [1]) for b in (1, "x")]
+    conditions += [{"$exists": True}, {"$exists": False}, {"$all": []}, {"$eq": {"$gt": 1}}]
     conditions += [{name: value} for name in ("$gt", "$gte", "$lt", "$lte") for value in ORDERED]
     for condition in conditions:
         for filter in ({"f": condition}, {"$not": {"f": condition}}, {"absent": condition}):
@@ -29,7 +36,8 @@ def test_types_never_mix_and_missing_fields_differ(db):
     collection.upsert(["00"] * 5, range(5), [{"f": True}, {"f": 1}, {"f": "x"}, {"f": None}, None])
     assert matching(collection, {"f": 1.0}) == [1]
     assert matching(collection, {"f": {"$gt": 0}}) == [1]
-    assert matching(collection, {"f": None}) == [3]
+    assert matching(collection, {"f": None}) == [3, 4]
+    assert matching(collection, {"f": {"$eq": None, "$exists": True}}) == [3]
     assert matching(collection, {"f": {"$ne": True}}) == [1, 2, 3, 4]
     assert matching(collection, {}) == [0, 1, 2, 3, 4]
 
@@ -58,13 +66,78 @@ def test_a_filter_applies_before_the_top_k(db):
     assert [hit.id for hit in found.hits] == ["995", "996", "997", "998", "999"]
 
 
-def test_the_columns_kept_are_bounded(db):
-    count = field_index.MAX_INDEXED_FIELDS + 5
+def test_lists_and_paths_mean_what_they_do_in_mongodb(db):
+    rows = [{"tags": ["hold", "x"], "src": {"org": "a"}}, {"tags": "x", "src.org": "b"}, {"src": [{"org": "a"}, {}]}]
     collection = db.create("c", 8)
-    collection.upsert(["00"] * count, range(count), [{f"f{i}": 1} for i in range(count)])
-    for i in [*range(count), 0]:
-        assert matching(collection, {f"f{i}": 1}) == [i]
-    assert len(collection.view().layers[0].segment.indexes.fields) == field_index.MAX_INDEXED_FIELDS
+    collection.upsert(["00"] * 3, range(3), rows)
+    for filter, found in [
+        ({"tags": "x"}, [0, 1]),
+        ({"tags": ["hold", "x"]}, [0]),
+        ({"tags": {"$all": ["x", "hold"]}}, [0]),
+        ({"tags.1": "x"}, [0]),
+        ({"src.org": "a"}, [0, 2]),
+        ({"src.org": "b"}, [1]),
+        ({"src.org": None}, [2]),
+        ({"$id": {"$in": [1, "2"]}}, [1, 2]),
+        ({"$id": {"$lt": "1"}}, [0]),
+    ]:
+        assert matching(collection, filter) == found, filter
+    assert collection.delete(filter={"tags": {"$ne": "hold"}}) == 2
+    assert matching(collection, {}) == [0]
+
+
+def test_random_nested_metadata(db):
+    rng = random.Random(0)
+
+    def value(depth):
+        kind = rng.randrange(4 if depth else 2)
+        if kind < 2:
+            return rng.choice([0, 1, 2.5, "x", "y", None, True])
+        if kind == 2:
+            return [value(depth - 1) for _ in range(rng.randrange(4))]
+        return {key: value(depth - 1) for key in rng.sample(["a", "b", "a.b", "0"], rng.randrange(4))}
+
+    rows = [{key: value(3) for key in rng.sample(["a", "b", "a.b"], rng.randrange(4))} for _ in range(2500)]
+    collection = db.create("c", 8)
+    collection.upsert(["00"] * len(rows), range(len(rows)), rows)
+    for _ in range(150):
+        conditions = [{"$eq": value(1)}, {"$ne": value(1)}, {"$gt": 0}, {"$lte": "x"}, {"$exists": rng.random() < 0.5}]
+        conditions += [{name: [value(0), value(0)]} for name in ("$in", "$nin", "$all")]
+        filter = {".".join(rng.choices("aab0", k=rng.randint(1, 3))): rng.choice(conditions)}
+        assert matching(collection, filter) == [i for i, row in enumerate(rows) if matches(row, filter)], filter
+
+
+def test_times_are_utc_text_that_sorts(db):
+    noon = datetime(2024, 5, 1, 12, tzinfo=UTC)
+    times = [noon.astimezone(timezone(timedelta(hours=9))), datetime(2024, 5, 1, 12, 0, 0, 5), np.datetime64("2024-05-01T13:00")]
+    collection = db.create("c", 8)
+    collection.upsert(["00"] * 3, range(3), [{"at": time} for time in times])
+    assert collection.get(0).metadata == {"at": "2024-05-01T12:00:00+00:00"}
+    assert matching(collection, {"at": {"$gt": noon}}) == [1, 2]
+
+
+def test_many_fields_are_read_at_once_and_stay(db, monkeypatch):
+    fields = {f"f{i}": 1 for i in range(100)}
+    collection, readings, pieces = db.create("c", 8), [], Records.pieces
+    collection.upsert(["00"] * 50, range(50), [fields] * 50)
+    monkeypatch.setattr(Records, "pieces", lambda self: readings.append(1) or pieces(self))
+    for filter in (fields, *({name: 1} for name in fields)):
+        assert len(matching(collection, filter)) == 50
+    assert len(readings) == 1
+
+
+def test_the_indexes_used_longest_ago_make_room(db, monkeypatch):
+    monkeypatch.setattr(field_index, "MOST_INDEX_BYTES", 4000)
+    collection = db.create("c", 8)
+    collection.upsert(["00"] * 9, range(9), [{f"f{i}": 1} for i in range(9)])
+    for i in range(9):
+        assert matching(collection, {f"f{i}": 1}) + matching(collection, {"f0": 1}) == [i, 0]
+    assert sorted(collection.view().layers[0].segment.indexes.fields) == ["f0", "f7", "f8"]
+
+
+def test_a_gentle_sort_sorts():
+    values = random.Random(0).sample(range(10**6), 70_000)
+    assert sorted_gently(values) == sorted(values)
 
 
 @pytest.mark.parametrize(

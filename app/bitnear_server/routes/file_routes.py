@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from fastapi import Query
 from pydantic import Field
@@ -37,7 +37,7 @@ class InspectQuery(Fields):
 @router.post("/inspect", openapi_extra=_UPLOAD)
 async def inspect(call: Reading, options: Annotated[InspectQuery, Query()]) -> Inspection:
     """How the file that is the body would be read: its columns, the choices made or still open, and its first rows."""
-    formats.check_options(ReadOptions(**options.given()))
+    formats.check_options(cast(ReadOptions, options.given()))
     async with call.upload() as path:
         return await call.read(inspect_file, path, **options.given(), max_bytes=call.service.settings.max_upload_bytes)
 

@@ -41,7 +41,7 @@ class Incoming:
         self._repeats = Repeats(policy)
 
     def settled(self, settings: Settings, *, empty: bool = True) -> Settings:
-        """The settings, with what the file says of its vectors. High bit first is only a default, and settles nothing."""
+        """The settings, with what the file says of its vectors. High bit first is only a default."""
         order = "little" if empty and self.header.bit_order == "little" else None
         fingerprint = settings.fingerprint or self.header.fingerprint
         return settings.changed(bits=self.header.bits, given_order=order, fingerprint=fingerprint)

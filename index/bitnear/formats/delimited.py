@@ -66,7 +66,8 @@ class _TextTable:
             lines = _listed([line for line, _ in layout.titles], len(layout.titles))
             reader.notes.append(f"taken for a title or comment: {lines}, which starts {layout.titles[0][1][0][:40]!r}")
         if layout.header:
-            reader.chose("header_line", str(layout.start), f"line {layout.start} is the header", note=True)
+            ours = layout.start == 1 and "vector" in layout.header
+            reader.chose("header_line", str(layout.start), f"line {layout.start} is the header", note=not ours)
         elif layout.names:
             reader.chose("header_line", "0", "the table has no header")
             if not layout.keyed and reader.options.get("header_line") is None:
@@ -83,6 +84,7 @@ class _TextTable:
     def _pieces(self) -> Iterator[ColumnRows]:
         self._passed, self._passed_count = [], 0
         blocks = self._source.blocks()
+        lines: Iterator[str]
         for line, block in blocks:
             if '"' in block and self._layout.delimiter != BLANKS:  # a quoted cell may go on in the next block
                 lines = chain.from_iterable(map(ended_lines, chain([block], (block for _, block in blocks))))

@@ -156,8 +156,7 @@ def bits_of(bit_vector: Any) -> Any:
 def _fingerprinter(recipe: Recipe, bits: int) -> Callable[[Any], Any]:
     """From a molecule to its array of one value a bit."""
     from rdkit import Chem
-    from rdkit.Chem import rdFingerprintGenerator as generators
-    from rdkit.Chem import rdMolDescriptors
+    from rdkit.Chem import rdFingerprintGenerator, rdMolDescriptors
 
     if recipe.family.startswith("maccs"):  # RDKit counts the keys from 1 and leaves bit 0 clear; chemfp drops it
         return lambda molecule: bits_of(rdMolDescriptors.GetMACCSKeysFingerprint(molecule))[-bits:]
@@ -165,12 +164,12 @@ def _fingerprinter(recipe: Recipe, bits: int) -> Callable[[Any], Any]:
         return lambda molecule: bits_of(Chem.PatternFingerprint(molecule, bits))
     parameters: dict[str, Any] = dict(recipe.parameters)
     if parameters.pop("useFeatures", 0):
-        parameters["atomInvariantsGenerator"] = generators.GetMorganFeatureAtomInvGen()
+        parameters["atomInvariantsGenerator"] = rdFingerprintGenerator.GetMorganFeatureAtomInvGen()
     make = {
-        "morgan": generators.GetMorganGenerator,
-        "rdkit": generators.GetRDKitFPGenerator,
-        "atom_pair": generators.GetAtomPairGenerator,
-        "torsion": generators.GetTopologicalTorsionGenerator,
+        "morgan": rdFingerprintGenerator.GetMorganGenerator,
+        "rdkit": rdFingerprintGenerator.GetRDKitFPGenerator,
+        "atom_pair": rdFingerprintGenerator.GetAtomPairGenerator,
+        "torsion": rdFingerprintGenerator.GetTopologicalTorsionGenerator,
     }[recipe.family]
     fingerprinter: Callable[[Any], Any] = make(fpSize=bits, **parameters).GetFingerprintAsNumPy
     return fingerprinter

@@ -152,7 +152,7 @@ def decode_library(
         one_of("bit_order", bit_order, BIT_ORDERS)
     fingerprint = None if fingerprint is None else fingerprint_type(fingerprint)
     bits = type_length(fingerprint, None if bits is None else whole_number("bits", bits, 1, MAX_BITS))
-    many = plain_vectors(vectors)
+    many: Any = plain_vectors(vectors)
     many = [vectors] if many is None else many
     matrix = as_matrix(many, bits, "vectors")
     if is_sparse(many):
@@ -242,7 +242,7 @@ def _hex_or_decimal() -> OpenChoice:
 
 
 def _form_of_lists(lists: Sequence[list[Any]], bits: int | None, named: str) -> str | None:
-    if bits in map(len, lists):
+    if any(len(values) == bits for values in lists):
         return None
     try:
         values = np.concatenate(lists, dtype=float)

@@ -144,7 +144,7 @@ def _find_start(rows: Sequence[list[str]], options: ReadOptions) -> tuple[int, b
     claims = {
         i: (len(cells) >= usual, _filled(cells) >= usual, _headings(cells, options))
         for i, cells in enumerate(rows[:sound])
-        if _headings(cells, options) and _filled(cells) >= min(2, usual) and not _repeats_below(cells, rows[i + 1 :])
+        if _headings(cells, options) and _filled(cells) + (not cells[0]) >= min(2, usual) and not _repeats_below(cells, rows[i + 1 :])
     }
     if claims:
         return max(claims, key=claims.__getitem__), True
@@ -201,6 +201,9 @@ def _resembles(cells: Sequence[str], below: Sequence[list[str]]) -> bool:
         if re.search("[0-9a-fA-F]{8}", cell) or (is_number(cell) and any(map(is_number, unders))):
             return True
         if any(map(_is_vector, unders)) and (not cell or _NO_VALUE.fullmatch(cell) or is_spelled_as_smiles(cell)):
+            return True
+        alike = {len(under) for under in unders} == {len(cell)} and not all(map(is_number, unders))
+        if alike and re.search("[0-9=]|^[a-fA-F]+$", cell):
             return True
         if _shape(cell) not in ("", "a") and _shape(cell) in map(_shape, unders):
             return True

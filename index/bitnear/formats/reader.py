@@ -118,7 +118,7 @@ class Reader:
         expected = self.expected
         self.check(stated, expected)
         bits = expected.bits if stated.bits is None else stated.bits
-        if bits is None and not self.choices:
+        if bits is None and all(choice.value is not None for choice in self.choices):
             self.ask("bits", "the file holds no vectors: to make an empty collection of it, give `bits`")
         self.refuse_open_choices()
         self.bits = whole_number("the length of the file's vectors in bits", bits, 1, MAX_BITS)

@@ -80,7 +80,7 @@ class _GridReader:
         if self._title:
             reader.chose("id_column", self._title, "the ids are the molecules' titles", list(sample))
         elif self._id is None and keyed and reader.options.get("id_column") is None:
-            self._id = "id"
+            self._id, reader.repeated_ids = "id", reader.options.get("repeated_ids") or "error"
         roles = dict.fromkeys(vector.columns if vector else (), "vector") | {self._title or self._id or "": "id"}
         reader.columns = [column._replace(role=roles.get(column.name, column.role)) for column in reader.columns]
 
@@ -187,7 +187,8 @@ class _GridReader:
             line, cells, labels = record
             if line in rows.faults:
                 raise InvalidInput(rows.faults[line])
-            return decode_as(self._value(cells), self._form, header), *self._settled_labels(*labels)
+            id, metadata = self._settled_labels(*labels)
+            return decode_as(self._value(cells), self._form, header), id, metadata
 
         return reader.one_by_one(((record[0], record) for record in records), parse)
 

@@ -1,4 +1,4 @@
-"""Filters on metadata, with the meaning that MongoDB gives them: checked once, then turned into a mask for each segment."""
+"""Filters on metadata, with MongoDB's meaning: checked once, then turned into a mask for each segment."""
 
 import reprlib
 from collections.abc import Callable
@@ -123,10 +123,6 @@ def _exists(field: str, indexes: _Indexed) -> Mask:
 
 
 def _nothing(indexes: _Indexed) -> Mask:
-    return np.zeros(indexes.words, np.uint64)
-
-
-def _nothing(indexes: FieldIndexes) -> Mask:
     return np.zeros(indexes.words, np.uint64)
 
 
