@@ -99,7 +99,7 @@ def test_molecules_need_a_known_fingerprint(bitnear):
     bitnear("export m m.npy")
     np.save("plain.npy", np.load("m.npy"))
     assert "--fingerprint" in bitnear("search plain.npy -q a.smi", 1).err
-    for library in ("m", "m.npy", "plain.npy --fingerprint morgan"):
+    for library in ("m", "m.npy", "plain.npy --fingerprint morgan --bit-order big"):
         assert [row[2] for row in table(bitnear(f"search {library} -q a.smi -k 1").out)[1:]] == ["0", "0"]
 
 
@@ -183,3 +183,38 @@ def test_the_librarys_options_are_offered_to_the_queries_but_not_forced(bitnear,
         f"search library.csv --vector-column phash --id-column name -q q.csv -k 1 --measure hamming {flags}"
     )
     assert found.out == "query_id,id,distance\nq,a,1\n"
+
+
+def test_refusals_and_inspect_spell_options_as_flags(bitnear):
+    Path("two.csv").write_text("id_column,phash,dhash\na,c3a1f0079e5d2b48,0f1e2d3c4b5a6978\n")
+    assert "say which with --vector-column" in bitnear("import c two.csv", 1).err
+    assert "--vector-column is open" in bitnear("inspect two.csv", 1).out
+    assert "a  c3a1f0079e5d2b48" in bitnear("inspect two.csv --vector-column phash --id-column id_column").out
+    bitnear("import c two.csv --vector-column phash")
+    assert "--query-vector-column" in bitnear("search c -q two.csv", 1).err
+
+
+def test_jobs_take_the_files_that_search_takes(bitnear):
+    Path("twice.csv").write_text("id,vector\na,f0\na,f1\n")
+    assert [row[1] for row in table(bitnear("search twice.csv --vector f0").out)[1:]] == ["a", "a#2"]
+    assert table(bitnear("pairs twice.csv --max-distance 1").out)[1][:2] == ["a", "a#2"]
+
+
+def test_hex_meets_molecules_only_in_a_stated_order(bitnear, place):
+    Path("a.smi").write_text("NCCO a\n")
+    bitnear(f"create m --fingerprint morgan --bits 64 {place}")
+    bitnear(f"import m a.smi {place}")
+    digits = bitnear(f"export m --format fps {place}").out.splitlines()[-1][:16]
+    Path("q.csv").write_text(f"id,fp\nq,{digits}\n")
+    for query in ("-q q.csv", f"--vector {digits}"):
+        assert "bit-order" in bitnear(f"search m {query} {place}", 1).err
+        assert table(bitnear(f"search m {query} --bit-order little {place}").out)[1][1:] == ["a", "0"]
+    assert "little" in bitnear(f"configure m --bit-order little {place}").out
+
+
+def test_a_snapshot_goes_through_a_pipe(bitnear):
+    Path("rows.csv").write_text(ROWS)
+    bitnear("import a rows.csv")
+    command = [sys.executable, "-m", "bitnear_server"]
+    saved = subprocess.check_output([*command, "snapshot", "a", "-"])
+    assert subprocess.check_output([*command, "restore", "b", "-"], input=saved) == b"restored 3 rows into b\n"

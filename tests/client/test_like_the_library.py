@@ -143,8 +143,8 @@ def test_paging(db, name):
     ("call", "message"),
     [
         (lambda c: c.upsert(["ff", "f"]), r"\[1\].* must be 2 hex digits"),
-        (lambda c: c.upsert(np.zeros((2, 3), np.uint8)), "3 packed bytes"),
-        (lambda c: c.upsert(np.zeros((2, 8))), "float64"),
+        (lambda c: c.upsert(np.zeros((2, 3), np.uint8)), "3 values a vector"),
+        (lambda c: c.upsert(np.full((2, 8), 0.5)), "float64"),
         (lambda c: c.upsert(["ff"], ids="a"), "ids"),
         (lambda c: c.upsert(["ff"], metadata=[{"x": float("nan")}]), "JSON"),
         (lambda c: c.search("ff", k=0), "k must be"),

@@ -83,7 +83,10 @@ def test_sd_fields_become_metadata(load, change):
 
 def test_an_sd_field_can_be_the_id(load):
     found = load("a.sdf", sd_file(), id_column="code")
-    assert (found.ids, found.metadata[0]) == (["00", "01", "02"], {"smiles": "CCO", "title": "first", "mass": 4.5, "n": "a\nb"})
+    assert (found.ids, found.metadata[0]) == (
+        ["00", "01", "02"],
+        {"smiles": "CCO", "title": "first", "mass": 4.5, "n": "a\nb"},
+    )
     with pytest.raises(InvalidInput, match=r"`id_column` is 'cas'.*'Code'"):
         load("a.sdf", sd_file(), id_column="cas")
 

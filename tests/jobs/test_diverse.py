@@ -14,8 +14,9 @@ INDEX = Index(ROWS)
 
 @pytest.mark.parametrize("measure", naive.MEASURES)
 def test_picks_equal_brute_force_until_the_rows_run_out(measure):
-    rows, gaps = naive_jobs.max_min(naive_jobs.matrix(ROWS, measure=measure, beta=0.5), 200, [7, 3])
-    found = diverse(INDEX, 200, first=np.array([7, 3]), measure=measure, beta=0.5)
+    beta = 1 if measure == "tversky" else 0.5
+    rows, gaps = naive_jobs.max_min(naive_jobs.matrix(ROWS, measure=measure, beta=beta), 200, [7, 3])
+    found = diverse(INDEX, 200, first=np.array([7, 3]), measure=measure, beta=beta)
     assert found.rows.tolist() == rows
     np.testing.assert_allclose(found.distances, gaps, atol=1e-14)
 

@@ -27,7 +27,10 @@ def test_constant_and_disjoint_vectors_have_finite_distances(http):
     fill(http, 8, vectors)
     for measure in naive.MEASURES:
         for vector in vectors:
-            assert all(0 <= distance <= 8 for _, distance in hits(http, vector, measure=measure, beta=0))
+            assert all(
+                0 <= distance <= 8
+                for _, distance in hits(http, vector, measure=measure, beta=int(measure == "tversky"))
+            )
 
 
 def test_ties_keep_write_order_and_deleted_rows_stay_gone_after_a_restart(tmp_path):

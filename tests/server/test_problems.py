@@ -92,7 +92,7 @@ def test_bad_binary_bodies(http, eight):
     assert "options" in refusal(send(good["content"], options="{"), 400)
     assert "options must be a JSON object" in refusal(send(good["content"], options="[]"), 422)
     assert "k is given twice" in refusal(send(good["content"] + b'{"k": 1}', options='{"k": 2}'), 422)
-    assert "float64" in refusal(send(npy(np.zeros((2, 8)))["content"]), 422)
+    assert "float64" in refusal(send(npy(np.full((2, 8), 0.5))["content"]), 422)
 
 
 def test_bad_query_parameters(http, eight):

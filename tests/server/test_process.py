@@ -145,7 +145,8 @@ from serving import npy, ok, running
 
 def ask(http):
     for measure in MEASURES:
-        for options in {}, {"k": 2000}, {"max_distance": 0.2}, {"filter": {"n": 1}}, {"strategy": "scan", "beta": 0.3}:
+        scan = {"strategy": "scan", "beta": 1 if measure == "tversky" else 0.3}
+        for options in {}, {"k": 2000}, {"max_distance": 0.2}, {"filter": {"n": 1}}, scan:
             ok(http.post("/collections/c/search", json={"id": "1", "measure": measure, **options}))
             ok(http.post("/collections/c/search/batch", **npy(rows[:2], measure=measure, **options)))
     for route, body in [

@@ -109,7 +109,11 @@ def test_random_nested_metadata(db):
 
 def test_times_are_utc_text_that_sorts(db):
     noon = datetime(2024, 5, 1, 12, tzinfo=UTC)
-    times = [noon.astimezone(timezone(timedelta(hours=9))), datetime(2024, 5, 1, 12, 0, 0, 5), np.datetime64("2024-05-01T13:00")]
+    times = [
+        noon.astimezone(timezone(timedelta(hours=9))),
+        datetime(2024, 5, 1, 12, 0, 0, 5),
+        np.datetime64("2024-05-01T13:00"),
+    ]
     collection = db.create("c", 8)
     collection.upsert(["00"] * 3, range(3), [{"at": time} for time in times])
     assert collection.get(0).metadata == {"at": "2024-05-01T12:00:00+00:00"}

@@ -11,7 +11,7 @@ import typer
 import bitnear
 from bitnear.options import MAX_SKIPPED_BY_SERVER, Beta, Bits, FingerprintName, ImportOptions, MeasureName, PackedOrder
 from bitnear_server.cli.flags import option
-from bitnear_server.cli.inputs import CollectionName, DataFile, Location, input_path, open_database, rereadable
+from bitnear_server.cli.inputs import CollectionName, DataFile, Location, input_path, open_database
 from bitnear_server.cli.output import print_csv, progress_bar, report
 
 SnapshotFile = Annotated[Path, typer.Argument(metavar="FILE", help="The snapshot; - for standard input or output.")]
@@ -92,6 +92,8 @@ def snapshot(name: CollectionName, file: SnapshotFile, location: Location) -> No
 
 def restore(name: CollectionName, file: SnapshotFile, location: Location) -> None:
     """Make or replace a collection from a snapshot."""
+    from bitnear_server.cli.libraries import rereadable
+
     with (
         rereadable(input_path(file)) as path,
         open_database(location, create=True) as db,

@@ -1,11 +1,9 @@
 """What a command works on: the collections of a data folder or of a server, and files."""
 
 import os
-import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, TypedDict
 
 import typer
@@ -72,18 +70,6 @@ def open_collections(names: Sequence[str], location: Location, reading: ReadOpti
             else db[name]
             for name in names
         ]
-
-
-@contextmanager
-def rereadable(path: Path) -> Iterator[Path]:
-    """The file, or a copy of it if it is standard input or a pipe, which cannot be read twice."""
-    if path.is_file() and path != Path("/dev/stdin"):
-        yield path
-        return
-    with TemporaryDirectory() as folder:
-        with path.open("rb") as source, Path(folder, path.name).open("wb") as copy:
-            shutil.copyfileobj(source, copy)
-        yield Path(folder, path.name)
 
 
 def input_path(file: str | Path) -> Path:

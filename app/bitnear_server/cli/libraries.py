@@ -1,5 +1,6 @@
 """Queries, and the library that they search: a file held in memory, or a collection. Loaded only when needed."""
 
+import shutil
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,7 +17,6 @@ from bitnear import AnyCollection, InvalidInput, LimitExceeded, Progress
 from bitnear.formats import FINGERPRINTS, Header, Repeats, decode_vector, format_of, read_file, usable_options
 from bitnear.options import ReadOptions, given
 from bitnear_server.cli.flags import as_flags
-from bitnear_server.cli.inputs import rereadable
 from bitnear_server.cli.output import progress_bar, report
 
 Hits = list[tuple[str | int, float]]
@@ -180,6 +180,18 @@ def imported(path: Path, options: ReadOptions) -> Iterator[AnyCollection]:
             done = db.import_file("file", path, progress=progress, **_for(path, options))
         _report(path, done.notes, done.skipped)
         yield db["file"]
+
+
+@contextmanager
+def rereadable(path: Path) -> Iterator[Path]:
+    """The file, or a copy of it if it is standard input or a pipe, which cannot be read twice."""
+    if path.is_file() and path != Path("/dev/stdin"):
+        yield path
+        return
+    with TemporaryDirectory() as folder:
+        with path.open("rb") as source, Path(folder, path.name).open("wb") as copy:
+            shutil.copyfileobj(source, copy)
+        yield Path(folder, path.name)
 
 
 def _for(path: Path, options: ReadOptions) -> ReadOptions:

@@ -202,6 +202,7 @@ class ColumnChooser:
             name for name in usable if not self._mostly(name, _is_quantity) and (smi or self._distinct(name) > 0.5)
         ]
         whole = [name for name in usable if name in self._unnamed and self._distinct(name) == 1]
+        whole = [name for name in whole if not (texts and all(map(is_bit, self._sample[name])))]
         # Not if it counts the rows from 0, as every file of pandas does: each would replace the one before.
         counting = [str(row) for row in range(len(self._sample[self._names[0]]))]
         first = [name for name in whole if name == self._names[0] and list(map(str, self._sample[name])) != counting]

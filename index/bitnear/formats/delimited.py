@@ -11,12 +11,12 @@ from itertools import chain, islice
 import orjson
 
 from bitnear.formats.csv_output import csv_text, defuse
-from bitnear.formats.grids import ColumnRows, Grid
 from bitnear.formats.layout import BLANKS, NumberedRow, find_layout, split_rows
 from bitnear.formats.model import STAMP, Batch, Header, write_stamp
 from bitnear.formats.reader import BATCH_BYTES, BATCH_ROWS, Reader
+from bitnear.formats.sheets import ColumnRows, Sheet
 from bitnear.formats.source import Source, ended_lines, with_lf
-from bitnear.formats.tables import read_grid
+from bitnear.formats.tables import read_sheet
 
 _HEAD_CHARACTERS = 1 << 20
 _PIECE_CELLS = 1 << 19
@@ -24,7 +24,7 @@ _NAMED_LINES = 5
 
 
 def read_table(reader: Reader, source: Source) -> Iterator[Batch]:
-    return read_grid(reader, _TextTable(reader, source).grid())
+    return read_sheet(reader, _TextTable(reader, source).sheet())
 
 
 def write_table(header: Header, count: int, batches: Iterable[Batch], stamped: bool, delimiter: str) -> Iterator[bytes]:
@@ -73,8 +73,8 @@ class _TextTable:
             if not layout.keyed and reader.options.get("header_line") is None:
                 reader.advice[layout.start] = f" (if this line is the header, give `header_line` {layout.start})"
 
-    def grid(self) -> Grid:
-        return Grid(self._pieces, self._source, self._unnamed, self._layout.delimiter, notes=self._notes)
+    def sheet(self) -> Sheet:
+        return Sheet(self._pieces, self._source, self._unnamed, self._layout.delimiter, notes=self._notes)
 
     def _notes(self) -> list[str]:
         if not self._passed:

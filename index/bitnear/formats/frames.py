@@ -11,12 +11,12 @@ import orjson
 
 from bitnear.arguments import json_text, parse_json
 from bitnear.errors import InvalidInput, LimitExceeded, MissingExtra
-from bitnear.formats.grids import ColumnRows, Grid
 from bitnear.formats.model import STAMP, Batch, Header, read_stamp, write_stamp
 from bitnear.formats.objects import is_bit_object, plain_vector
 from bitnear.formats.reader import BATCH_BYTES, BATCH_ROWS, Reader
+from bitnear.formats.sheets import ColumnRows, Sheet
 from bitnear.formats.source import Source
-from bitnear.formats.tables import read_grid
+from bitnear.formats.tables import read_sheet
 from bitnear.packing import reorder
 from bitnear.work import FilePath, Progress
 
@@ -37,7 +37,7 @@ def read_frame(reader: Reader, frame: object, progress: Progress | None) -> Iter
             if progress:
                 progress(done := done + len(batch), len(table))
 
-    return read_grid(reader, _grid(reader, table.schema, batches, None))
+    return read_sheet(reader, _sheet(reader, table.schema, batches, None))
 
 
 def read_parquet(reader: Reader, source: Source) -> Iterator[Batch]:
@@ -65,7 +65,7 @@ def read_parquet(reader: Reader, source: Source) -> Iterator[Batch]:
         stream.seek(0, io.SEEK_END)
         source.count(0)
 
-    return read_grid(reader, _grid(reader, schema, batches, source))
+    return read_sheet(reader, _sheet(reader, schema, batches, source))
 
 
 def write_parquet(header: Header, count: int, batches: Iterable[Batch], stamped: bool) -> Iterator[bytes]:
@@ -146,7 +146,7 @@ def _from_objects(values: list[Any]) -> Any:
     return arrow.array(texts, arrow.string()).cast(arrow.json_())
 
 
-def _grid(reader: Reader, schema: Any, batches: Any, source: Source | None) -> Grid:
+def _sheet(reader: Reader, schema: Any, batches: Any, source: Source | None) -> Sheet:
     reader.unit, names = "row", schema.names
     if len(set(names)) < len(names):
         raise InvalidInput(f"the table has two columns named {next(name for name in names if names.count(name) > 1)!r}")
@@ -167,7 +167,7 @@ def _grid(reader: Reader, schema: Any, batches: Any, source: Source | None) -> G
 
     stamp = (schema.metadata or {}).get(STAMP.encode())
     stated = read_stamp(stamp.decode(errors="replace")) if stamp else Header()
-    return Grid(pieces, source, ["column_1"] * (_INDEX in schema.names), stated=stated)
+    return Sheet(pieces, source, ["column_1"] * (_INDEX in schema.names), stated=stated)
 
 
 def _is_text(kind: Any) -> bool:

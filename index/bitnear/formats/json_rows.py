@@ -11,12 +11,12 @@ import orjson
 
 from bitnear.arguments import parse_json
 from bitnear.errors import InvalidInput, LimitExceeded
-from bitnear.formats.grids import Grid, RecordRows
 from bitnear.formats.model import STAMP, Batch, Header, write_stamp
 from bitnear.formats.names import is_heading
 from bitnear.formats.reader import BATCH_ROWS, Reader
+from bitnear.formats.sheets import RecordRows, Sheet
 from bitnear.formats.source import MAX_LINE, Source, split_lines
-from bitnear.formats.tables import read_grid
+from bitnear.formats.tables import read_sheet
 from bitnear.results import Metadata
 
 MAX_DOCUMENT = 1 << 26
@@ -42,7 +42,7 @@ def read_json(reader: Reader, source: Source) -> Iterator[Batch]:
             pieces = partial(_line_pieces, source)
         else:
             reader.unit, pieces = "item", partial(_record_pieces, _rows_of(_document(source), reader))
-    return read_grid(reader, Grid(pieces, source))
+    return read_sheet(reader, Sheet(pieces, source))
 
 
 def write_jsonl(header: Header, count: int, batches: Iterable[Batch], stamped: bool) -> Iterator[bytes]:

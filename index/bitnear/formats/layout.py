@@ -144,7 +144,9 @@ def _find_start(rows: Sequence[list[str]], options: ReadOptions) -> tuple[int, b
     claims = {
         i: (len(cells) >= usual, _filled(cells) >= usual, _headings(cells, options))
         for i, cells in enumerate(rows[:sound])
-        if _headings(cells, options) and _filled(cells) + (not cells[0]) >= min(2, usual) and not _repeats_below(cells, rows[i + 1 :])
+        if _headings(cells, options)
+        and _filled(cells) + (not cells[0]) >= min(2, usual)
+        and not _repeats_below(cells, rows[i + 1 :])
     }
     if claims:
         return max(claims, key=claims.__getitem__), True

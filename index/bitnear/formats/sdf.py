@@ -6,11 +6,11 @@ from functools import partial
 from itertools import chain
 
 from bitnear.errors import LimitExceeded
-from bitnear.formats.grids import Grid, RecordRows
 from bitnear.formats.model import Batch
 from bitnear.formats.reader import Reader
+from bitnear.formats.sheets import RecordRows, Sheet
 from bitnear.formats.source import MAX_LINE, Source, with_lf
-from bitnear.formats.tables import read_grid
+from bitnear.formats.tables import read_sheet
 from bitnear.results import Metadata
 
 _MOLFILE = "\n"  # no field can have this name
@@ -22,7 +22,7 @@ _SPARE_LINES = re.compile(r"(?:[^\S\n]*\n)+?(?=(?:.*\n){3}.*V[23]000[^\S\n]*\n)"
 
 
 def read_sdf(reader: Reader, source: Source) -> Iterator[Batch]:
-    return read_grid(reader, Grid(partial(_pieces, source), source, delimiter="", molfile=_MOLFILE, title=_TITLE))
+    return read_sheet(reader, Sheet(partial(_pieces, source), source, delimiter="", molfile=_MOLFILE, title=_TITLE))
 
 
 def _pieces(source: Source) -> Iterator[RecordRows]:

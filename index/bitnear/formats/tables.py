@@ -1,4 +1,4 @@
-"""A grid as batches of vectors, ids and metadata. Every format of tables ends here."""
+"""A sheet as batches of vectors, ids and metadata. Every format of tables ends here."""
 
 import math
 import reprlib
@@ -17,10 +17,10 @@ from bitnear.formats.columns import ColumnChooser, VectorColumns, bit_of, name_k
 from bitnear.formats.fingerprint_types import Recipe
 from bitnear.formats.fingerprints import Molecule, Notation, compute_all
 from bitnear.formats.forms import SAMPLE_ROWS, OpenChoice, cell_value, decode_as, decode_column, settle_form
-from bitnear.formats.grids import Grid, GridRows, RecordRows, as_cells
 from bitnear.formats.model import STAMP, Batch, Header, check_stamp, read_stamp
 from bitnear.formats.numbers import FieldReader, settle_marks, typed
 from bitnear.formats.reader import Reader, Row, unless_blank
+from bitnear.formats.sheets import RecordRows, Sheet, SheetRows, as_cells
 from bitnear.formats.vectors import stack
 from bitnear.packing import BIT_ORDERS, Packed
 from bitnear.results import Column, Metadata
@@ -29,17 +29,17 @@ _MAX_FIELD_NOTES = 20
 _EXAMPLES = 3
 
 
-def read_grid(reader: Reader, grid: Grid) -> Iterator[Batch]:
+def read_sheet(reader: Reader, sheet: Sheet) -> Iterator[Batch]:
     with ExitStack() as ahead:
-        if grid.source:
-            ahead.enter_context(grid.source.looking_ahead())
-        first = next((rows.part(0, SAMPLE_ROWS) for rows in grid.pieces() if len(rows.lines)), None)
+        if sheet.source:
+            ahead.enter_context(sheet.source.looking_ahead())
+        first = next((rows.part(0, SAMPLE_ROWS) for rows in sheet.pieces() if len(rows.lines)), None)
     if first is None:
-        reader.settle(grid.stated)
+        reader.settle(sheet.stated)
         return iter(())
     if all(line in first.faults for line in first.lines):
         raise InvalidInput(f"{reader.unit} {first.lines[0]}: {first.faults[first.lines[0]]}")
-    return _GridReader(reader, grid, first).batches()
+    return _SheetReader(reader, sheet, first).batches()
 
 
 def as_id(value: object) -> str | None:
@@ -57,24 +57,24 @@ def as_metadata(value: object) -> Metadata | None:
     raise InvalidInput(f"metadata must be a JSON object, not {reprlib.repr(value)}")
 
 
-class _GridReader:
+class _SheetReader:
     """The meaning of each column, settled from the first rows."""
 
-    def __init__(self, reader: Reader, grid: Grid, first: GridRows) -> None:
-        self._reader, self._grid, self._text = reader, grid, grid.delimiter is not None
-        sample = {name: self._sampled(first.column(name)) for name in first.names() if name != grid.molfile}
+    def __init__(self, reader: Reader, sheet: Sheet, first: SheetRows) -> None:
+        self._reader, self._sheet, self._text = reader, sheet, sheet.delimiter is not None
+        sample = {name: self._sampled(first.column(name)) for name in first.names() if name != sheet.molfile}
         reader.columns = [Column(name, "metadata", _examples(cells)) for name, cells in sample.items()]
-        chooser = ColumnChooser(reader, sample, grid.unnamed)
+        chooser = ColumnChooser(reader, sample, sheet.unnamed)
         keyed = isinstance(first, RecordRows) and not self._text  # any object may be the first to have a key
         self._stamp_column = chooser.named(STAMP) or (STAMP if keyed else None)
         self._json = chooser.named("metadata") or ("metadata" if keyed else None)
         self._stamp = sample.get(self._stamp_column or "", [None])[0]
-        stated = read_stamp(self._stamp) if self._stamp else grid.stated
+        stated = read_stamp(self._stamp) if self._stamp else sheet.stated
 
-        candidates = [VectorColumns([grid.molfile], "smiles")] if grid.molfile else chooser.vector_candidates()
-        vector = candidates[0] if grid.molfile else chooser.vector(candidates)
+        candidates = [VectorColumns([sheet.molfile], "smiles")] if sheet.molfile else chooser.vector_candidates()
+        vector = candidates[0] if sheet.molfile else chooser.vector(candidates)
         self._title = (
-            grid.title if reader.options.get("id_column") is None and any(sample.get(grid.title or "", ())) else None
+            sheet.title if reader.options.get("id_column") is None and any(sample.get(sheet.title or "", ())) else None
         )
         self._id = chooser.id(candidates, needed=not self._title)
         if self._title:
@@ -94,7 +94,7 @@ class _GridReader:
         self._taken = {self._stamp_column, self._json, self._title or self._id, *self._vector}
         if self._form == "smiles":
             self._recipe = reader.settle_molecules()
-            if not grid.molfile and "smiles" in sample and self._vector != ["smiles"]:  # so it keeps its own name
+            if not sheet.molfile and "smiles" in sample and self._vector != ["smiles"]:  # so it keeps its own name
                 self._taken -= {*self._vector} - {self._id}
         else:
             self._settle_form(first, stated)
@@ -108,14 +108,14 @@ class _GridReader:
         step = 1 + SAMPLE_ROWS // 10 if reader.preview else reader.batch_rows
         pieces = (
             rows if len(rows.lines) <= step else rows.part(start, start + step)
-            for rows in self._grid.pieces()
+            for rows in self._sheet.pieces()
             for start in range(0, len(rows.lines), step)
         )
         if self._recipe:
             yield from self._molecule_batches(pieces, self._recipe)
         else:
             yield from map(self._vector_batch, pieces)
-        reader.notes += self._grid.notes()
+        reader.notes += self._sheet.notes()
         reader.notes += islice(chain.from_iterable(field.notes() for field in self._fields.values()), _MAX_FIELD_NOTES)
 
     def _sampled(self, column: Any) -> list[Any]:
@@ -130,7 +130,7 @@ class _GridReader:
         except InvalidInput:
             pass  # its row will answer for that
 
-    def _settle_form(self, first: GridRows, stated: Header) -> None:
+    def _settle_form(self, first: SheetRows, stated: Header) -> None:
         reader, values, faults = self._reader, [], []
         for line, cells in zip(first.lines, self._vector_cells(first), strict=True):
             try:
@@ -159,23 +159,23 @@ class _GridReader:
 
     def _survey(self) -> Iterator[Batch]:
         """Show every cell to its field. Empty batches meanwhile let the caller give up."""
-        reader, grid = self._reader, self._grid
+        reader, sheet = self._reader, self._sheet
         with ExitStack() as ahead:
-            pieces: Iterator[GridRows] = iter([self._first])
-            if grid.source and not reader.preview and (grid.molfile or self._first.cells(self._taken)):
-                ahead.enter_context(grid.source.looking_ahead())
-                pieces = grid.pieces()
+            pieces: Iterator[SheetRows] = iter([self._first])
+            if sheet.source and not reader.preview and (sheet.molfile or self._first.cells(self._taken)):
+                ahead.enter_context(sheet.source.looking_ahead())
+                pieces = sheet.pieces()
             for number, rows in enumerate(pieces):
                 for name, cells in rows.cells(self._taken).items():
                     self._field(name).survey(cells)
                 if number:
                     yield Batch(stack([], reader.bits))
-        settle_marks(list(self._fields.values()), reader.options.get("decimal_mark"), grid.delimiter or "")
+        settle_marks(list(self._fields.values()), reader.options.get("decimal_mark"), sheet.delimiter or "")
 
     def _field(self, name: str) -> FieldReader:
         return self._fields.get(name) or self._fields.setdefault(name, FieldReader(name))
 
-    def _vector_batch(self, rows: GridRows) -> Batch:
+    def _vector_batch(self, rows: SheetRows) -> Batch:
         reader = self._reader
         header = reader.header._replace(bit_order=reader.order)
         if not rows.faults and (vectors := self._all_vectors(rows, header)) is not None:
@@ -192,15 +192,15 @@ class _GridReader:
 
         return reader.one_by_one(((record[0], record) for record in records), parse)
 
-    def _molecule_batches(self, pieces: Iterator[GridRows], recipe: Recipe) -> Iterator[Batch]:
+    def _molecule_batches(self, pieces: Iterator[SheetRows], recipe: Recipe) -> Iterator[Batch]:
         reader = self._reader
-        notation: Notation = "molfile" if self._grid.molfile else "SMILES"
+        notation: Notation = "molfile" if self._sheet.molfile else "SMILES"
 
         def records() -> Iterator[tuple[int, str, str | None, Any]]:
             for rows in pieces:
                 for line, cell, labels in zip(rows.lines, self._vector_cells(rows), self._labels(rows), strict=True):
                     text = cell.get("smiles") if isinstance(cell, dict) else cell
-                    text = "" if text is None else str(text) if self._grid.molfile else str(text).strip()
+                    text = "" if text is None else str(text) if self._sheet.molfile else str(text).strip()
                     yield line, text, rows.faults.get(line, None if text else "the SMILES is missing"), labels
 
         def parse(computed: tuple[tuple[int, str, str | None, Any], Molecule | str]) -> Row:
@@ -216,7 +216,7 @@ class _GridReader:
             while some := list(islice(done, step)):
                 yield reader.one_by_one(((computed[0][0], computed) for computed in some), parse)
 
-    def _vector_cells(self, rows: GridRows) -> Sequence[Any]:
+    def _vector_cells(self, rows: SheetRows) -> Sequence[Any]:
         columns = [as_cells(rows.column(name)) for name in self._vector]
         return columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
 
@@ -235,7 +235,7 @@ class _GridReader:
         hint = ": make bits of counts first" if str(cell).isdecimal() else ""
         raise InvalidInput(f"the column {name!r} must be 0 or 1, not {reprlib.repr(cell)}{hint}")
 
-    def _all_vectors(self, rows: GridRows, header: Header) -> Packed | None:
+    def _all_vectors(self, rows: SheetRows, header: Header) -> Packed | None:
         columns = [rows.column(name) for name in self._vector]
         if len(columns) == 1:
             return decode_column(columns[0], self._form, header)
@@ -246,7 +246,7 @@ class _GridReader:
                 return pack(np.array(columns).T, header.bits, None, "")[0]
         return None
 
-    def _all_labels(self, rows: GridRows) -> tuple[Sequence[str | None] | None, Sequence[Metadata | None] | None]:
+    def _all_labels(self, rows: SheetRows) -> tuple[Sequence[str | None] | None, Sequence[Metadata | None] | None]:
         if self._stamp_column or self._json:
             ids, metadata = zip(*(self._settled_labels(*labels) for labels in self._labels(rows)), strict=True)
             return unless_blank(ids), unless_blank(metadata)
@@ -258,7 +258,7 @@ class _GridReader:
         fields = rows.fields(self._taken, self._read) if rows.cells(self._taken) else []
         return unless_blank(cells), unless_blank([row or None for row in fields])
 
-    def _labels(self, rows: GridRows) -> Iterator[tuple[Any, ...]]:
+    def _labels(self, rows: SheetRows) -> Iterator[tuple[Any, ...]]:
         """For each row, the arguments of `_settled_labels`."""
         blank = ["" if self._text else None] * len(rows.lines)
         names = self._title or self._id, self._stamp_column, self._json

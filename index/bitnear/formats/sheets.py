@@ -1,4 +1,4 @@
-"""A *grid* is a table of any format, as its reader hands it over: names, and pieces of consecutive rows."""
+"""A *sheet* is a table of any format, as its reader hands it over: names, and pieces of consecutive rows."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -18,8 +18,8 @@ FieldValues = Callable[[str, Any], Sequence[Any]]
 _MAX_SAMPLE_KEYS = 70_000
 
 
-class GridRows(Protocol):
-    """Consecutive rows. An empty cell is "" in a grid of text, and None in any other."""
+class SheetRows(Protocol):
+    """Consecutive rows. An empty cell is "" in a sheet of text, and None in any other."""
 
     lines: Sequence[int]
     faults: dict[int, str]
@@ -36,7 +36,7 @@ class GridRows(Protocol):
     def fields(self, without: Collection[str | None], read: FieldValues) -> list[Metadata]:
         """The other columns of each row."""
 
-    def part(self, start: int, end: int) -> "GridRows": ...
+    def part(self, start: int, end: int) -> "SheetRows": ...
 
 
 @dataclass
@@ -105,8 +105,8 @@ class RecordRows:
 
 
 @dataclass
-class Grid:
-    pieces: Callable[[], Iterator[GridRows]]
+class Sheet:
+    pieces: Callable[[], Iterator[SheetRows]]
     """Gives the rows from the first, each time that it is called."""
     source: Source | None = None
     unnamed: Sequence[str] = ()
