@@ -124,10 +124,10 @@ def test_the_format_comes_from_the_option_the_name_or_the_start(load):
     assert load("UP.FPS", "01\ta\n").hex == ["80"]
     assert load("upload", "#FPS1\n01\ta\n").hex == ["80"]
     assert load("upload.txt", "ab\n").hex == ["ab"]
-    with pytest.raises(InvalidInput, match="format`? must be one of"):
+    with pytest.raises(InvalidInput, match=r"format`? must be one of"):
         load("upload", "ab\n", format="xlsx")
     assert [export_format("a.b.CSV.gz", None), export_format("a.gz", "fps")] == ["csv.gz", "fps.gz"]
-    with pytest.raises(InvalidInput, match="format`? must be one of"):
+    with pytest.raises(InvalidInput, match=r"format`? must be one of"):
         export_format("a.sdf", None)
 
 

@@ -197,9 +197,9 @@ def test_a_large_body_keeps_its_integers_and_no_half_characters(http, eight):
 @pytest.mark.parametrize(
     ("target", "status", "cause"),
     [
-        ("new/import?format=xlsx", 422, "format must be"),
-        ("new/import?vector_form=octal", 422, "vector_form must be"),
-        ("new/import?fingerprint=ecfp", 422, "fingerprint must be"),
+        ("new/import?format=xlsx", 422, "`format` must be"),
+        ("new/import?vector_form=octal", 422, "`vector_form` must be"),
+        ("new/import?fingerprint=ecfp", 422, "`fingerprint` must be"),
         ("new/import?measure=euclid", 422, "'euclid' is unknown"),
         ("new/import?bits=0", 422, "bits must be"),
         ("no%20space/import", 422, "name"),

@@ -203,7 +203,7 @@ def _cells(array: Any) -> Any:
         return array.cast(arrow.int64() if kind.scale == 0 and kind.precision < 19 else arrow.float64()).to_pylist()
     if arrow.types.is_timestamp(kind):
         array = array.cast(arrow.timestamp("us", kind.tz), safe=False)
-    values = array.to_pylist()
+    values = array.to_numpy(zero_copy_only=False).tolist() if _is_text(kind) else array.to_pylist()
     if arrow.types.is_duration(kind):
         return [None if value is None else value.total_seconds() for value in values]
     return values

@@ -24,6 +24,8 @@ MAX_DOCUMENT = 1 << 26
 
 _LIST_OF_ROWS = re.compile(r'\[\s*[\[{"\]]')
 _BETWEEN_ITEMS = re.compile(r"\s*([\[,\]])\s*")
+_DIGITS = bytes.maketrans(b"123456789 \t[,-", b"000000000:::::")
+_LONG_INTEGER = b":" + b"0" * 19
 _DECODER = json.JSONDecoder()
 
 
@@ -62,6 +64,14 @@ def _is_json(text: str) -> bool:
     return True
 
 
+def _parse_quickly(name: str, text: str) -> Any:
+    """For text without an integer that orjson would round."""
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return parse_json(name, text)
+
+
 def _as_record(value: object) -> Metadata:
     """A row that is only a vector stands for an object."""
     return value if isinstance(value, dict) else {"vector": value}
@@ -70,11 +80,12 @@ def _as_record(value: object) -> Metadata:
 def _line_pieces(source: Source) -> Iterator[RecordRows]:
     for start, block in source.blocks():
         lines, records, faults = [], [], {}
+        parse = parse_json if _LONG_INTEGER in block.encode(errors="replace").translate(_DIGITS) else _parse_quickly
         for line, text in enumerate(split_lines(block), start):
             if text and not text.isspace():
                 lines.append(line)
                 try:
-                    records.append(_as_record(parse_json("the line", text)))
+                    records.append(_as_record(parse("the line", text)))
                 except InvalidInput as error:
                     records.append({})
                     faults[line] = str(error)

@@ -21,8 +21,9 @@ _EITHER = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")  # a fraction, or so m
 _PLAIN = re.compile(r"(?:-?(?:0|[1-9][0-9]{0,17})(?:\.[0-9]{1,30})?,)*+")
 _CODE = re.compile(r"\n[^\S\n]*(?:0[0-9]+|[0-9]+[eE][0-9]+|[0-9]{20,})[^\S\n]*(?=\n)")
 _MARKED = re.compile(r"\n[^\S\n]*([-+−]?[0-9'’ \xa0\u202f]*[.,][-+0-9.,eE]+)[^\S\n]*(?=\n)")
-_MAYBE_TYPED = re.compile(r"\n(?:[-+−.,0-9][-+0-9.,eE'’ \xa0\u202f]*|(?i:true|false))(?=\n)")
+_MAYBE_TYPED = re.compile(r"\n(?:[-+−.,\d\uff0d][-+\d.,eE'’ \xa0\u202f\uff0e]*|(?i:true|false))(?=\n)")
 _OTHER_MARK = str.maketrans(",.", ".,")
+_TO_ASCII = {ord("−"): "-"} | {ord(sign) + 0xFEE0: sign for sign in "-.0123456789"}  # and their full-width forms
 _TRUTHS = {"true": True, "false": False}
 
 
@@ -102,7 +103,7 @@ class FieldReader:
             self._first[is_text] = cell[:40]
 
     def _value(self, cell: str) -> Value:
-        number = cell.replace("−", "-")
+        number = cell.translate(_TO_ASCII)
         if self.mark == ",":
             number = number.translate(_OTHER_MARK)
         # A mark is dropped only where the other is known to be the decimal one.

@@ -115,21 +115,20 @@ class Source:
         """The text from its start, in pieces."""
         with _unpacking():
             self._content.seek(0)
-        self._consumed, line, first = 0, 1, True
+        self._consumed, first = 0, True
         decoder = codecs.getincrementaldecoder(self._encoding)()
         while True:
             data = self.read(_BLOCK_BYTES)
             try:
                 text = decoder.decode(data, final=not data)
             except UnicodeError as error:
-                line += data.count(b"\n", 0, getattr(error, "start", 0))
-                raise self._not_text(line) from None
+                raise self._not_text(self._consumed - len(data) + getattr(error, "start", 0)) from None
             if first and "\0" in text[:2]:
-                raise self._not_text(1)
+                raise self._not_text(0)
             if not data:
                 return
             yield text.removeprefix("\ufeff") if first else text
-            line, first = line + text.count("\n"), False
+            first = False
 
     def blocks(self) -> Iterator[tuple[int, str]]:
         """The text from its start in blocks of whole lines, each with the number of its first.
@@ -138,7 +137,7 @@ class Source:
         """
         line, rest = 1, ""
         for piece in self.text():
-            cut = max(piece.rfind("\n"), piece.rfind("\r", 0, -1)) + 1
+            cut = piece.rfind("\n") + 1 or piece.rfind("\r", 0, -1) + 1
             if cut:
                 block, rest = rest + piece[:cut], piece[cut:]
                 yield line, block
@@ -148,7 +147,10 @@ class Source:
         if rest:
             yield line, rest + "\n"
 
-    def _not_text(self, line: int) -> InvalidInput:
+    def _not_text(self, position: int) -> InvalidInput:
+        self._content.seek(0)
+        sizes = (min(_BLOCK_BYTES, position - start) for start in range(0, position, _BLOCK_BYTES))
+        line = 1 + sum(self._content.read(size).count(b"\n") for size in sizes)
         return InvalidInput(
             f"line {line} is not {self._encoding.upper()} text: if the file is text, give its `encoding`, "
             "such as cp1252 or utf-16"

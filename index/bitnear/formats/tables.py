@@ -247,7 +247,8 @@ class _SheetReader:
         return None
 
     def _all_labels(self, rows: SheetRows) -> tuple[Sequence[str | None] | None, Sequence[Metadata | None] | None]:
-        if self._stamp_column or self._json:
+        special = filter(None, (self._stamp_column, self._json))
+        if any(cell not in (None, "") for name in special for cell in as_cells(rows.column(name))):
             ids, metadata = zip(*(self._settled_labels(*labels) for labels in self._labels(rows)), strict=True)
             return unless_blank(ids), unless_blank(metadata)
         cells = as_cells(rows.column(self._id)) if self._id else []
@@ -255,8 +256,7 @@ class _SheetReader:
             cells = [cell.strip() or None for cell in cells]
         elif not set(map(type, cells)) <= {str}:
             cells = list(map(as_id, cells))
-        fields = rows.fields(self._taken, self._read) if rows.cells(self._taken) else []
-        return unless_blank(cells), unless_blank([row or None for row in fields])
+        return unless_blank(cells), unless_blank([row or None for row in rows.fields(self._taken, self._read)])
 
     def _labels(self, rows: SheetRows) -> Iterator[tuple[Any, ...]]:
         """For each row, the arguments of `_settled_labels`."""
