@@ -35,6 +35,9 @@ def zipped(data, names=("rows.csv",), method=zipfile.ZIP_DEFLATED):
         ("a.csv", "cmpdname,IsomericSMILES,kind\nx,NCCO,EC50\ny,c1ccncc1,EC50\n", ["x", "y"], {"kind": "EC50"}),
         ("a.csv", "structure,CID,smiles_length\nNCCO,7,4\nc1ccncc1,8,8\n", ["7", "8"], {"smiles_length": 4}),
         ("a.csv", "Molecule ChEMBL ID;Assay ID;Smiles\nx;1;NCCO\ny;2;c1ccncc1\n", ["x", "y"], {"Assay ID": 1}),
+        ("a.csv", "compound,structure\naspirin,NCCO\nb,c1ccncc1\n", ["aspirin", "b"], {}),
+        ("a.smi", "smiles\ttype\nNCCO\tEC50\nc1ccncc1\tEC50\n", [None, None], {"type": "EC50"}),
+        ("a.json", '{"image": "NCCO", "y": "c1ccncc1"}', ["image", "y"], {}),
         ("a.txt", "17\tNCCO\n4\tc1ccncc1\n", ["17", "4"], {}),
         ("a.smi", "NCCO 17\nc1ccncc1 4\n", ["17", "4"], {}),
         ("a.smi", "NCCO 5.5\nc1ccncc1 6.1\n", [None, None], {"column_2": 5.5}),
@@ -54,6 +57,7 @@ def test_a_smiles_beats_what_only_looks_like_bits(load, name, text, ids, fields)
     [
         ("a.txt", f"{A}  x 1.jpg\n{B}  y.jpg\n"),
         ("a.txt", f"{A},100,x 1.jpg\n{B},93,y.jpg\n"),
+        ("a.txt", f"100,{A},x 1.jpg\n93,{B},y.jpg\n"),
         ("a.txt", f"hash={A},quality=9,filename=x 1.jpg\nhash={B},quality=9,filename=y.jpg\n"),
         ("a.csv", f"imagePath,hash_size,pHash\nx 1.jpg,8,{A}\ny.jpg,8,{B}\n"),
         ("a.json", json.dumps({"x 1.jpg": A, "y.jpg": B})),

@@ -6,6 +6,7 @@ A name decides, values only confirm, and what is still in doubt becomes a questi
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ _PACKED = re.compile(
     r"(?:0[xX]|\\x)[0-9a-fA-F]+|[0-9a-fA-F]{8,}(?<![0-9]{8})|(?=[0-9]*[a-fA-F])[0-9a-fA-F]{8,}|-?[0-9]{16,}|[01]{8,}"
     r"|\[\s*-?[0-9][-+0-9.e]*[,\s][-+0-9.e,\s]+\]|[01](?:\.[0e+]*)?(?: [01](?:\.[0e+]*)?){3,}"
 )
+_HEX = re.compile("[0-9a-f]+|[0-9A-F]*[0-9][0-9A-F]*")
 _TRIED_ROWS = 20
 
 
@@ -140,7 +142,7 @@ class ColumnChooser:
         if self._options.get("vector_form") == "smiles" or self._reader.format == "smi":
             return molecules
         if (name := self.named("vector")) in free:
-            return [self._with_form([name])]
+            return [self._with_form([name], tried=True)]
         families = [family for stem, family in self._families(free).items() if names.BIT_STEM.fullmatch(stem)]
         if families := [family for family in families if len(family) >= 8 or self._all_bits(family)]:
             free = sorted(set(free).difference(*families), key=self._names.index)
@@ -155,7 +157,7 @@ class ColumnChooser:
     def _by_values(self, free: list[str]) -> list[VectorColumns]:
         """Vectors and SMILES in one cell beat columns of zeros and ones, which may be assay results."""
         form, smi = self._options.get("vector_form"), self._reader.format == "smi"
-        structures = (name for name in free if self._mostly(name, is_structure) and self._longest(name) > 2)
+        structures = (name for name in free if self._holds_molecules(name))
         molecules = [VectorColumns([name], "smiles") for name in [next(structures, None)] if name]
         if smi or form == "smiles":
             return molecules or [VectorColumns([name], "smiles") for name in free[:1] if smi or len(free) == 1]
@@ -176,14 +178,16 @@ class ColumnChooser:
     def _with_form(self, columns: list[str], *, tried: bool = False) -> VectorColumns:
         if len(columns) > 1:
             return VectorColumns(columns, "bits")
-        [name] = columns
-        if names.SMILES.fullmatch(fold(name)) or (tried and self._holds_molecules(name)):
+        [name], smi = columns, self._reader.format == "smi"
+        if names.SMILES.fullmatch(fold(name)) or (tried and (smi or self._holds_molecules(name))):
             return VectorColumns(columns, "smiles")
         forms = (form for form in VECTOR_FORMS if form != "bits" and same_name(form, name))
         return VectorColumns(columns, next(forms, None))
 
     def _holds_molecules(self, name: str) -> bool:
-        return self._reader.format == "smi" or (self._mostly(name, is_structure) and not self._mostly(name, is_packed))
+        """Letters such as N, S or cc parse as SMILES too, so some value must be more than that."""
+        telling = (value for value in self._filled(name) if len(str(value)) > 2 and not _HEX.fullmatch(str(value)))
+        return any(map(is_structure, islice(telling, _TRIED_ROWS))) and self._mostly(name, is_structure)
 
     def _ids_by_name(self, others: list[str]) -> list[str]:
         """Ids beat names, and the row's own beat the rest. Only its own may repeat in most rows."""
@@ -198,15 +202,15 @@ class ColumnChooser:
         """Where no name tells: the first column, the first of text, or what follows a SMILES."""
         smi = self._reader.format == "smi"
         usable = [name for name in others if (smi or name in self._unnamed) and self._could_be_ids(name)]
-        texts = [
-            name for name in usable if not self._mostly(name, _is_quantity) and (smi or self._distinct(name) > 0.5)
-        ]
+        usable = [name for name in usable if self._distinct(name) > 0.5 or (smi and name in self._unnamed)]
+        texts = [name for name in usable if not self._mostly(name, _is_quantity) and not self._holds_molecules(name)]
         whole = [name for name in usable if name in self._unnamed and self._distinct(name) == 1]
-        whole = [name for name in whole if not (texts and all(map(is_bit, self._sample[name])))]
+        whole = [name for name in whole if name in texts or not texts or _ascend(self._sample[name])]
         # Not if it counts the rows from 0, as every file of pandas does: each would replace the one before.
         counting = [str(row) for row in range(len(self._sample[self._names[0]]))]
         first = [name for name in whole if name == self._names[0] and list(map(str, self._sample[name])) != counting]
         after = [name for name in usable if name in self._names[1:2] and name in (self._unnamed if smi else whole)]
+        after = [name for name in after if smi or not self._holds_molecules(name)]
         return (first or (after if smi else []) or texts or (after if molecules else []))[:1]
 
     def _families(self, columns: Sequence[str]) -> dict[str, list[str]]:
@@ -282,6 +286,11 @@ def _is_no_id(value: object) -> bool:
     if isinstance(value, str):
         return is_number(value) and not re.fullmatch(r"-?[0-9]+(?:\.0)?", value)
     return type(value) is not int and not (isinstance(value, float) and value.is_integer())
+
+
+def _ascend(values: Sequence[object]) -> bool:
+    """Whether whole numbers rise, as serial numbers do and measured ones do not."""
+    return list(values) == sorted(values, key=lambda value: (len(str(value)), str(value)))
 
 
 def _either(choices: Sequence[str]) -> str:

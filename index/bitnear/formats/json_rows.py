@@ -11,8 +11,9 @@ import orjson
 
 from bitnear.arguments import parse_json
 from bitnear.errors import InvalidInput, LimitExceeded
+from bitnear.formats.columns import is_packed, is_structure
 from bitnear.formats.model import STAMP, Batch, Header, write_stamp
-from bitnear.formats.names import is_heading
+from bitnear.formats.names import is_heading, names_a_vector
 from bitnear.formats.reader import BATCH_ROWS, Reader
 from bitnear.formats.sheets import RecordRows, Sheet
 from bitnear.formats.source import MAX_LINE, Source, split_lines
@@ -145,7 +146,10 @@ def _rows_of(document: Metadata, reader: Reader) -> list[Any]:
     if len(values) == 1 and isinstance(values[0], dict) and any(_is_list_of(each, dict) for each in values[0].values()):
         return _rows_of(values[0], reader)
     wanted = reader.options.get("vector_column")
-    if wanted in document or any(is_heading(key) and not re.search("[0-9]{3}", key) for key in islice(document, 50)):
+    by_name = not any(map(names_a_vector, islice(document, 50))) and all(
+        isinstance(value, dict) or is_packed(value) or is_structure(value) for value in values[:2]
+    )
+    if wanted in document or (not by_name and any(map(is_heading, islice(document, 50)))):
         return [document]
     return [{"name": key} | _as_record(value) for key, value in document.items()]
 

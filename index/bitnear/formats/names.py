@@ -32,6 +32,10 @@ def same_name(one: str, other: str) -> bool:
     return fold(one).replace("_", "") == fold(other).replace("_", "")
 
 
+def names_a_vector(name: str) -> bool:
+    return "." not in name and any(pattern.fullmatch(fold(name)) for pattern in (HASH, VECTOR, SMILES))
+
+
 def is_heading(cell: str) -> bool:
     """Whether a cell is a name that tables give their columns."""
     if len(cell) > 60 or not re.fullmatch(r"#?[\w ()\[\]-]+", cell):
