@@ -43,7 +43,7 @@ class Configuration(_FromEnvironment):
     max_work_memory: PositiveInt = 256 * 2**20
     """What all large searches, jobs, exports and imports together may take."""
     max_upload_bytes: PositiveInt = 64 * 2**30
-    """A file to import or restore, as sent and again after gunzip."""
+    """A file to import or restore, as sent and again once unpacked."""
     max_queue: PositiveInt = 1024
     """Requests of one kind that run or wait for one collection."""
     keep_alive_seconds: PositiveInt = 650

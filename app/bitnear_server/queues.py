@@ -99,7 +99,9 @@ class Shares:
 
     def check_room(self, users: int) -> None:
         if users >= self._room:
-            raise Unavailable(f"the {self._name} queue is full ({self._room:,} requests, by max_queue): try again shortly")
+            raise Unavailable(
+                f"the {self._name} queue is full ({self._room:,} requests, by max_queue): try again shortly"
+            )
 
 
 class Memory:

@@ -92,7 +92,7 @@ def test_bad_binary_bodies(http, eight):
     assert "options" in refusal(send(good["content"], options="{"), 400)
     assert "options must be a JSON object" in refusal(send(good["content"], options="[]"), 422)
     assert "k is given twice" in refusal(send(good["content"] + b'{"k": 1}', options='{"k": 2}'), 422)
-    assert "float64" in refusal(send(npy(np.zeros((2, 8)))["content"]), 422)
+    assert "float64" in refusal(send(npy(np.full((2, 8), 0.5))["content"]), 422)
 
 
 def test_bad_query_parameters(http, eight):
@@ -197,9 +197,9 @@ def test_a_large_body_keeps_its_integers_and_no_half_characters(http, eight):
 @pytest.mark.parametrize(
     ("target", "status", "cause"),
     [
-        ("new/import?format=xlsx", 422, "format must be"),
-        ("new/import?vector_form=octal", 422, "vector_form must be"),
-        ("new/import?fingerprint=ecfp", 422, "fingerprint must be"),
+        ("new/import?format=xlsx", 422, "`format` must be"),
+        ("new/import?vector_form=octal", 422, "`vector_form` must be"),
+        ("new/import?fingerprint=ecfp", 422, "`fingerprint` must be"),
         ("new/import?measure=euclid", 422, "'euclid' is unknown"),
         ("new/import?bits=0", 422, "bits must be"),
         ("no%20space/import", 422, "name"),

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from bitnear import AnyCollection, AnyDatabase
 
 CollectionName = Annotated[str, typer.Argument(metavar="COLLECTION", help="The collection's name.")]
+DataFile = Annotated[Path, typer.Argument(metavar="FILE", help="A table, molecules or an array; - for standard input.")]
 FileOrCollection = Annotated[
     str, typer.Argument(metavar="FILE|COLLECTION", help="A file needs no server or data folder.")
 ]
@@ -59,6 +60,7 @@ def open_database(location: Location, *, create: bool = False, writing: bool = F
 @contextmanager
 def open_collections(names: Sequence[str], location: Location, reading: ReadOptions) -> Iterator[list["AnyCollection"]]:
     """Each name's rows. With `--data` or `--url`, a name is a collection's unless only a file has it."""
+    from bitnear.formats import usable_options
     from bitnear_server.cli.libraries import imported, is_file
 
     with ExitStack() as stack:
@@ -69,8 +71,12 @@ def open_collections(names: Sequence[str], location: Location, reading: ReadOpti
                 files = {name for name in files if name == "-" or Path(name).exists()} - set(db.names())
             if files and not isinstance(db, bitnear.Database):
                 raise InvalidInput(f"{min(files)} is a file, but a server works on its collections: import it first")
+        first = next((name for name in names if name in files), None)
         yield [
-            stack.enter_context(imported(input_path(name), reading)) if name in files else db[name] for name in names
+            stack.enter_context(imported(input_path(name), reading if name == first else usable_options(reading, name)))
+            if name in files
+            else db[name]
+            for name in names
         ]
 
 
@@ -78,4 +84,6 @@ def input_path(file: str | Path) -> Path:
     """A file that exists, or standard input for "-"."""
     path = Path("/dev/stdin" if str(file) == "-" else file)
     path.stat()
+    if path.is_dir():
+        raise InvalidInput(f"{path} is a folder: give one file")
     return path

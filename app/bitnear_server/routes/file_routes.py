@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from fastapi import Query
 from pydantic import Field
 from starlette.responses import Response
 
-from bitnear import Collection, Imported, Info, formats
-from bitnear.options import ImportOptions
+from bitnear import Collection, Imported, Info, Inspection, formats, inspect_file
+from bitnear.options import MAX_SKIPPED_BY_SERVER, ImportOptions, ReadOptions
 from bitnear_server import bodies
 from bitnear_server.calls import WritingCall
 from bitnear_server.routes import memory
@@ -23,6 +23,7 @@ router = Router(tags=["files"])
 _BYTES = "application/octet-stream"
 _FILE: dict[str, Any] = {"schema": {"type": "string", "format": "binary"}}
 _CSV: dict[str, Any] = {"schema": {"type": "string"}, "example": "id,vector,colour\na,f0f0,red\nb,f0f1,blue\n"}
+_UPLOAD = {"requestBody": {"required": True, "content": {"text/csv": _CSV, _BYTES: _FILE}}}
 _SNAPSHOT_CHUNK = 2**18
 _MOST_GROWTH = 1000  # from a compressed file to the rows of one batch
 
@@ -32,18 +33,37 @@ class ImportQuery(Fields):
     format: str | None = Field(None, description="Needed where the first bytes do not say.", examples=["csv"])
 
 
-@router.post(
-    "/collections/{name}/import",
-    openapi_extra={"requestBody": {"required": True, "content": {"text/csv": _CSV, _BYTES: _FILE}}},
-)
+@taking(ReadOptions)
+class InspectQuery(Fields):
+    pass
+
+
+@router.post("/inspect", openapi_extra=_UPLOAD)
+async def inspect(call: Reading, options: Annotated[InspectQuery, Query()]) -> Inspection:
+    """How the file that is the body would be read: its columns, the choices made or still open, and its first rows."""
+    formats.check_options(cast(ReadOptions, options.given()))
+    path, most = await bodies.upload(call), call.service.configuration.max_upload_bytes
+    await call.reserve(_memory_to_read(path))
+    return await call.read(inspect_file, path, **options.given(), max_bytes=most)
+
+
+@router.post("/collections/{name}/import", openapi_extra=_UPLOAD)
 async def import_file(
     call: Writing, name: Annotated[str, named("colours")], options: Annotated[ImportQuery, Query()]
 ) -> Imported:
-    """Write the rows of the file that is the body, all or none. It may be gzipped. A missing collection is made."""
+    """Write the rows of the file that is the body, all or none. It may be compressed. A missing collection is made."""
     most = call.service.configuration.max_upload_bytes
     await call.read(call.db.check_import, name, **options.given())
     path = await _uploaded(call)
-    return await call.write(call.db.import_file, name, path, **options.given(), max_bytes=most, progress=call.progress)
+    return await call.write(
+        call.db.import_file,
+        name,
+        path,
+        **options.given(),
+        max_bytes=most,
+        max_skipped=MAX_SKIPPED_BY_SERVER,
+        progress=call.progress,
+    )
 
 
 @router.get(
@@ -82,8 +102,12 @@ async def restore_snapshot(call: Writing, name: Annotated[str, named("restored")
 async def _uploaded(call: WritingCall) -> Path:
     path = await bodies.upload(call)
     await call.take_turn(alone=True)
-    await call.reserve(min(memory.IMPORT, _MOST_GROWTH * path.stat().st_size))
+    await call.reserve(_memory_to_read(path))
     return path
+
+
+def _memory_to_read(path: Path) -> int:
+    return min(memory.IMPORT, _MOST_GROWTH * path.stat().st_size)
 
 
 def _snapshot(collection: Collection, scratch: Path) -> Iterator[bytes]:

@@ -9,6 +9,7 @@ from typing_extensions import TypedDict  # pydantic needs this one before Python
 
 from bitnear import InvalidInput, NotFound, Page, Record
 from bitnear.arguments import giving_way
+from bitnear.formats import check_unrounded
 from bitnear.options import Filter
 from bitnear.results import Metadata
 from bitnear_server.bodies import json_value
@@ -16,7 +17,7 @@ from bitnear_server.demo import DIGIT
 from bitnear_server.replies import answering
 from bitnear_server.routes import memory
 from bitnear_server.routing import Named, Reading, Router, Writing
-from bitnear_server.schemas import Body, RowId, Vector, Vectors, example, taking
+from bitnear_server.schemas import Body, ItemVector, RowId, Vectors, example, taking
 
 router = Router(tags=["vectors"])
 
@@ -31,7 +32,7 @@ def _row(id: str) -> Any:
 @with_config(Body.model_config)
 class Item(TypedDict):  # checked in a quarter of a model's time
     id: NotRequired[RowId | None]
-    vector: Vector
+    vector: ItemVector
     metadata: NotRequired[Metadata | None]
 
 
@@ -51,8 +52,9 @@ class NewRows(Body):
             return given
         if self.items is None or len(given) > 1:
             raise InvalidInput("give either items, or vectors with their ids and metadata")
+        check_unrounded(vectors := [item["vector"] for item in self.items])
         return {
-            "vectors": [item["vector"] for item in self.items],
+            "vectors": vectors,
             "ids": [item.get("id") for item in self.items],
             "metadata": [item.get("metadata") for item in self.items],
         }

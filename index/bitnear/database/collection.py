@@ -23,6 +23,7 @@ from bitnear.options import (
     MeasureName,
     Method,
     OtherFilter,
+    PackedOrder,
     PairOptions,
     SearchOptions,
     Weights,
@@ -73,8 +74,8 @@ class Collection(AnyCollection):
     def info(self) -> Info:
         return self.view().info()._replace(state="damaged" if self._handle.damage else "ok")
 
-    def configure(self, measure: MeasureName = None, beta: Beta = None) -> Info:
-        self._handle.storage.write(lambda write: write.configure(measure=measure, beta=beta))
+    def configure(self, measure: MeasureName = None, beta: Beta = None, bit_order: PackedOrder = None) -> Info:
+        self._handle.storage.write(lambda write: write.configure(measure=measure, beta=beta, given_order=bit_order))
         return self.info()
 
     def health(self) -> Health:

@@ -1,23 +1,21 @@
 """A folder of named collections."""
 
-from collections.abc import Callable
+from os import PathLike
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Unpack
 from weakref import WeakValueDictionary
-
-import numpy as np
 
 from bitnear.database.catalog import CLOSED, Catalog, join_catalog, leave_catalog
 from bitnear.database.collection import Collection
-from bitnear.database.imports import ImportTask, Incoming, open_import
-from bitnear.errors import BitnearError, Conflict, Damaged, NotFound, Unavailable
-from bitnear.formats import Header, check_options
+from bitnear.database.imports import ImportTask, import_into, open_import, stated_settings
+from bitnear.errors import BitnearError, Damaged, InvalidInput, NotFound, Unavailable
+from bitnear.formats import check_options, length_and_type
 from bitnear.limits import Limits
-from bitnear.options import Beta, ImportOptions, MeasureName, PackedOrder, checked
+from bitnear.options import Beta, Bits, FingerprintName, ImportOptions, MeasureName, PackedOrder
 from bitnear.protocols import AnyDatabase
 from bitnear.results import Checked, Imported, Info
 from bitnear.search.index import warm_up
-from bitnear.store.field_index import mask_of
+from bitnear.store.field_index import warm_up_filters
 from bitnear.store.folder import check_name, check_new_name
 from bitnear.store.handle import Handle
 from bitnear.store.records import weave
@@ -77,7 +75,7 @@ class Database(AnyDatabase):
     def warm_up(self) -> None:
         """Compile or load every kernel, and open every collection, so that no later call has to."""
         warm_up()
-        mask_of(np.zeros(1, np.int32), 1)
+        warm_up_filters()
         weave(1, [b"x"])
         self.collections()
 
@@ -86,17 +84,24 @@ class Database(AnyDatabase):
         self._catalog.searchers.check_ready(wait)
 
     def create(
-        self, name: str, bits: int, measure: MeasureName = None, beta: Beta = None, bit_order: PackedOrder = None
+        self,
+        name: str,
+        bits: Bits = None,
+        measure: MeasureName = None,
+        beta: Beta = None,
+        bit_order: PackedOrder = None,
+        *,
+        fingerprint: FingerprintName = None,
     ) -> Collection:
-        settings = Settings(bits).changed(measure=measure, beta=beta, given_order=bit_order)
+        length, kind = length_and_type(bits, fingerprint)
+        settings = Settings(length, fingerprint=kind).changed(measure=measure, beta=beta, given_order=bit_order)
         with self._catalog.claim(name).lock:
             if name not in self:
                 self._catalog.rebuild(name, settings, lambda write: None)
             stored = self[name].view().settings
             stored.check_agrees(settings.changed(given_order=bit_order or stored.given_order), name)
             if bit_order and not stored.given_order:
-                storage = self._catalog.handle(name).storage
-                storage.write(lambda write: write.configure(given_order=write.settings.given_order or bit_order))
+                self[name].configure(bit_order=bit_order)
             return self[name]
 
     def drop(self, name: str) -> None:
@@ -105,46 +110,18 @@ class Database(AnyDatabase):
     def import_file(
         self, name: str, path: FilePath, *, progress: Progress | None = None, **options: Unpack[ImportOptions]
     ) -> Imported:
-        stated, catalog = _stated_settings(options), self._catalog
-        fresh = Settings(1).changed(**stated)
-        task = ImportTask(Path(path), options, Header(), self.limits)
+        return self._import(name, Path(path), options, progress)
 
-        def fill(write: Write, source: Incoming, check_open: Callable[[], None]) -> Imported:
-            for entries in source:
-                check_open()
-                write.insert(entries)
-            write.settle()
-            if write.replaced:
-                source.result.notes.append(f"{write.replaced:,} of the rows replaced older ones with the same ids")
-            return source.result
-
-        with catalog.claim(name).lock:
-            if name not in self:
-                catalog.folder.check_owner()
-                with open_import(task, progress) as source:
-                    settings = _settled(fresh, source.header)
-                    return catalog.rebuild(name, settings, lambda write: fill(write, source, catalog.check_open))
-            storage = catalog.handle(name).storage
-
-        def append(write: Write) -> Imported:
-            settings, empty = write.settings, not len(write.view)
-            if empty and not settings.given_order:
-                settings = settings.changed(given_order=options.get("bit_order"))
-            settings.check_agrees(settings.changed(**stated), name)
-            expected = settings.header._replace(bit_order=settings.given_order) if empty else settings.header
-            with open_import(task._replace(expected=expected, appending=not empty), progress) as source:
-                if source.computed and not empty and not settings.fingerprint:
-                    raise Conflict(
-                        f"collection {name!r} holds vectors of an unknown kind, so molecules cannot join them"
-                    )
-                write.settings = _settled(settings, source.header)
-                return fill(write, source, storage.check_open)
-
-        return storage.write_alone(append)
+    def import_table(
+        self, name: str, frame: object, *, progress: Progress | None = None, **options: Unpack[ImportOptions]
+    ) -> Imported:
+        if isinstance(frame, str | PathLike):
+            raise InvalidInput("frame must be a table of pandas, Polars or Arrow: a file goes to import_file")
+        return self._import(name, frame, options, progress)
 
     def check_import(self, name: str, **options: Unpack[ImportOptions]) -> None:
         """Refuse a name or options that `import_file` would refuse with any file, before one is fetched for it."""
-        stated = _stated_settings(options)
+        stated = stated_settings(options)
         Settings(1).changed(**stated)
         check_options(options)
         self.check_name(name)
@@ -187,14 +164,14 @@ class Database(AnyDatabase):
             raise Unavailable(CLOSED)
         return self._shared
 
-
-def _stated_settings(options: ImportOptions) -> dict[str, Any]:
-    """What an import's options say of the collection."""
-    get = checked(options, ImportOptions).get
-    return {"bits": get("bits"), "measure": get("measure"), "beta": get("beta"), "given_order": get("bit_order")}
-
-
-def _settled(settings: Settings, header: Header) -> Settings:
-    """The settings, with what a file says of its vectors. High bit first is only a default, and settles nothing."""
-    order = "little" if header.bit_order == "little" else None
-    return settings.changed(bits=header.bits, given_order=order, fingerprint=settings.fingerprint or header.fingerprint)
+    def _import(self, name: str, rows: object, options: ImportOptions, progress: Progress | None) -> Imported:
+        stated, task, catalog = stated_settings(options), ImportTask(rows, options, self.limits), self._catalog
+        fresh = Settings(1).changed(**stated)
+        with catalog.claim(name).lock:
+            if name not in self:
+                catalog.folder.check_owner()
+                with open_import(task, progress) as incoming:
+                    settings = incoming.settled(fresh)
+                    return catalog.rebuild(name, settings, lambda write: incoming.write_to(write, catalog.check_open))
+            storage = catalog.handle(name).storage
+        return storage.write_alone(lambda write: import_into(write, task, stated, storage.check_open, progress))

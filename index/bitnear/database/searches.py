@@ -8,7 +8,7 @@ import numpy as np
 
 from bitnear.arguments import whole_number
 from bitnear.errors import BitnearError, InvalidInput, LimitExceeded
-from bitnear.formats.vectors import decode_vector
+from bitnear.formats.vectors import decode_vector, is_molecule
 from bitnear.options import SearchOptions, checked, given
 from bitnear.packing import Packed
 from bitnear.results import BatchResult, Matches, Result, SearchResult
@@ -77,7 +77,9 @@ def search_together(view: View, calls: Sequence[dict[str, Any]], threads: int | 
 def _is_short(view: View, vector: object, options: SearchOptions) -> bool:
     """Whether a search needs nothing but the kernel, and asks for few hits."""
     k, filter = options.get("k"), view.filter(options.get("filter"))
-    if (isinstance(k, int) and k > _QUICK_HITS) or (isinstance(vector, dict) and "smiles" in vector):
+    if (isinstance(k, int) and k > _QUICK_HITS) or (
+        view.settings.fingerprint and is_molecule(vector, view.settings.bits)
+    ):
         return False
     return not filter or (filter.size <= _QUICK_FILTER and all(layer.filters_quickly(filter) for layer in view.layers))
 
@@ -114,7 +116,7 @@ def _query(view: View, vector: object, id: object) -> tuple[Packed, int | None]:
         key = view.key_of(id)
         return view.vectors(np.array([key])), key
     settings = view.settings
-    row = decode_vector(vector, settings.bits, settings.bit_order, "vector", settings.fingerprint)
+    row = decode_vector(vector, settings.bits, settings.input_order, "vector", settings.fingerprint)
     return np.ndarray((1, len(row)), np.uint8, bytearray(row)), None
 
 

@@ -132,11 +132,16 @@ class Layer:
             if len(rows := rows if mask is None else rows[self._allowed(mask, rows)]):
                 yield rows
 
-    def find(self, id: str) -> int | None:
+    def find(self, id: str, least_key: int = 0) -> int | None:
         """The key of the live row with this id."""
         for row in self.segment.with_hash(crc32(id.encode())):
-            if id_of(self.line(self._keys[row])) == id and (self.live is None or self._allowed(self.live, row)):
-                return self._keys[row]
+            key = self._keys[row]
+            if (
+                key >= least_key
+                and id_of(self.line(key)) == id
+                and (self.live is None or self._allowed(self.live, row))
+            ):
+                return key
         return None
 
     def with_hashes(self, hashes: Checksums) -> tuple[Checksums, Integers]:
@@ -190,8 +195,7 @@ def index_like(layers: Iterable[Layer], built: Iterable[Segment]) -> None:
     """Give large new segments the indexes that filters have been using."""
     for segment in built:
         if segment.file:
-            for field in {field for layer in layers for field in layer.segment.indexes.fields}:
-                segment.indexes.get(field)
+            segment.indexes.fetch({field for layer in layers for field in layer.segment.indexes.fields})
 
 
 def without_tail(layers: Sequence[Layer]) -> Sequence[Layer]:

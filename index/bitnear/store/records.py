@@ -20,7 +20,7 @@ from bitnear.results import Integers, Metadata
 RecordText = bytes | memoryview
 
 _PARSE_ROWS = 1024  # the parser holds the GIL
-_PARSE_BYTES = 1 << 20
+_PARSE_BYTES = 1 << 18
 _ENDING = b",\n"
 _QUOTED = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
 
@@ -75,12 +75,12 @@ class Records:
         splits = starts + self._id_lengths[rows]
         return Spans(self._text, starts, splits, places), Spans(self._text, splits, ends - len(_ENDING), places)
 
-    def metadata(self) -> Iterator[list[Metadata]]:
-        """That of every row, in order and in pieces."""
+    def pieces(self) -> Iterator[tuple[list[str], list[Metadata]]]:
+        """The id and metadata of every row, in order and in pieces."""
         row, count = 0, len(self.starts) - 1
         while row < count:
             end = min(row + _PARSE_ROWS, count, int(self._starts.searchsorted(self.starts[row] + _PARSE_BYTES)))
-            yield parse_records([self.text[self.starts[row] : self.starts[end]]])[1]
+            yield parse_records([self.text[self.starts[row] : self.starts[end]]])
             row = end
 
 

@@ -266,6 +266,13 @@ class Table:
         self._connection.execute("INSERT OR IGNORE INTO changes VALUES (?, ?)", (revision, key))
         return Edit.of(chunk.ids[0], metadata.encode(), checksum)
 
+    def rename(self, key: int, id: str) -> int:
+        """Give another id to a row that this transaction wrote. Returns by how much its checksum rose."""
+        old = RawRow(*self._connection.execute(f"{self._raw_rows} WHERE key = ?", (key,)).fetchone())
+        checksum = checksum_of(old._replace(id=id.encode()))
+        self._connection.execute("UPDATE OR FAIL rows SET id = ?, checksum = ? WHERE key = ?", (id, checksum, key))
+        return int(checksum - old.checksum)
+
     def changes(self, first: int, end: int, revision: int) -> tuple[Integers, dict[int, Edit]]:
         """What has happened to a range of keys since a revision: the keys deleted, ascending, and the edits."""
         changed = "SELECT DISTINCT key FROM changes WHERE revision > ?1 AND key >= ?2 AND key < ?3"

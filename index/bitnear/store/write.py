@@ -2,14 +2,16 @@
 
 from array import array
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bitnear.errors import InvalidInput
+from bitnear.errors import Conflict, InvalidInput
+from bitnear.formats.repeats import Repeats
 from bitnear.results import Integers
 from bitnear.store.disk import Unsound
 from bitnear.store.entries import Entries
@@ -63,7 +65,12 @@ class Write:
         return self._tally.rows
 
     def configure(self, **changes: Any) -> None:
-        self.settings = self.settings.changed(**changes)
+        settings = self.settings.changed(**changes)
+        if (stated := self.settings.given_order) not in (None, settings.given_order):
+            raise Conflict(
+                f"collection {self._view.name!r} has the bit_order {stated}, which cannot change once stated"
+            )
+        self.settings = settings
 
     def insert(self, entries: Entries, keys: Sequence[int] | None = None) -> None:
         """Add rows, which replace older ones of the same ids. Their own `keys`, if given, must rise past all others."""
@@ -109,19 +116,36 @@ class Write:
             checksums = self._table.insert(keys[span], ids[span], vectors[span], metadata[span])
             self._tally = self._tally.plus(Tally(len(keys[span]), checksums))
 
-    def settle(self) -> None:
-        """Make segments of the new rows, together with the tail."""
+    def settle(self, repeats: Repeats | None = None) -> None:
+        """Make segments of the new rows, together with the tail. Without `repeats`, a call may give an id once."""
         self._flush()
         new = first = self._unbuilt
         if new == self._next_key:
             return
-        self._unbuilt, layers = self._next_key, list(without_tail(self._layers))
-        if len(layers) < len(self._layers):
+        self._unbuilt, older = self._next_key, list(without_tail(self._layers))
+        if len(older) < len(self._layers):
             tail = self._layers[-1].segment
             first = tail.first
             self._table.forget_changes(first, new, range(tail.revision + 1, self.revision))
-        older = len(layers)
-        keys, revision = range(first, self._next_key), self.revision - 1  # this one may change them yet
+        self._build(older, first)
+        if repeats and self._meet(repeats, len(older), new):
+            self._build(older, first)
+        for number in range(len(older), len(self._layers)):
+            replaced = []
+            for holder, key, id in self._clashes(self._layers[: number + 1], new):
+                if holder >= new and self._origin(holder).call == self._origin(key).call:
+                    raise InvalidInput(f"the id {id!r} is given twice: {self._places(holder, key)}")
+                replaced.append(holder)
+            if replaced:
+                self.replaced += len(replaced)
+                self.delete(np.sort(replaced))
+
+    def _build(self, older: list[Layer], first: int) -> None:
+        layers, keys, revision = (
+            [*older],
+            range(first, self._next_key),
+            self.revision - 1,
+        )  # this one may change them yet
         for segment in build_segments(self._table, keys, self.settings, revision, self._folder):
             self.built.append(segment)
             layers.append(Layer(segment))
@@ -129,29 +153,47 @@ class Write:
         if tally_of(layers) != self._tally:
             raise Unsound(MISCOUNTED)
         self._layers = layers
-        for number in range(older, len(layers)):
-            self._replace_older(number, new)
 
-    def _replace_older(self, number: int, new: int) -> None:
-        """Delete each row whose id comes again in the layer of this number, from the key `new` on."""
-        hashes, keys = _suspects(self._layers[: number + 1], new)
+    def _meet(self, repeats: Repeats, older: int, new: int) -> bool:
+        """Drop or rename the new rows that repeat an id. True if some are renamed, which outdates their segments."""
+        layers, pairs, dropped = self._layers[older:], array("q"), []
+        for number in range(len(layers)):
+            for holder, key, _ in self._clashes(layers[: number + 1], new):
+                if holder >= new and key >= layers[number].segment.first:
+                    pairs.extend((holder, key))
+        found = np.array(pairs, np.int64).reshape(-1, 2)
+        found, view = found[found[:, 1].argsort()], self.view
+
+        def taken(id: str) -> bool:
+            return any(layer.find(id, new) is not None for layer in layers)
+
+        for start in range(0, len(found), _SUSPECTS):
+            piece = found[start : start + _SUSPECTS]
+            for (holder, key), id in zip(piece.tolist(), view.ids(piece[:, 1]), strict=True):
+                kept = repeats.meet(id, partial(self._places, holder, key), taken)
+                if kept is None or kept == id:
+                    dropped.append(key if kept is None else holder)
+                else:
+                    self._tally = self._tally.plus(Tally(0, self._table.rename(key, kept)))
+        if dropped:
+            self.delete(np.sort(dropped))
+        return len(dropped) < len(found)
+
+    def _clashes(self, layers: Sequence[Layer], new: int) -> Iterator[tuple[int, int, str]]:
+        """Of the ids that the last layer has from the key `new` on: each two rows that hold one in turn, and the id."""
+        hashes, keys = _suspects(layers, new)
         if not len(keys):
             return
-        view, replaced = self.view, []
-        cuts = np.unique(hashes.searchsorted(hashes[_SUSPECTS::_SUSPECTS]))
-        for piece in np.split(keys, cuts):
+        view = self.view
+        for piece in np.split(keys, np.unique(hashes.searchsorted(hashes[_SUSPECTS::_SUSPECTS]))):
             holders: dict[str, int] = {}
             for key, id in zip(piece.tolist(), view.ids(piece), strict=True):
                 if (holder := holders.setdefault(id, key)) != key:
-                    if holder >= new and self._origin(holder).call == self._origin(key).call:
-                        raise InvalidInput(
-                            f"the id {id!r} is given twice: at {self._line(holder)} and at {self._line(key)}"
-                        )
-                    replaced.append(holder)
+                    yield holder, key, id
                     holders[id] = key
-        if replaced:
-            self.replaced += len(replaced)
-            self.delete(np.sort(replaced))
+
+    def _places(self, one: int, other: int) -> str:
+        return f"at {self._line(one)} and at {self._line(other)}"
 
     def _origin(self, key: int) -> _Origin:
         return self._origins[bisect_right(self._origins, key, key=lambda origin: origin.first) - 1]
