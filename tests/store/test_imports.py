@@ -172,3 +172,8 @@ def test_closing_gives_up_an_import(tmp_path, exists):
     closing.join()
     with Database(tmp_path / "data") as db:
         assert [info.count for info in db.collections()] == [0]
+
+
+def test_the_child_that_parses_loads_no_numba():
+    script = "import sys, bitnear.database.imports; print('numba' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script]).split() == [b"False"]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -14,9 +14,11 @@ from bitnear.limits import Limits
 from bitnear.options import ImportOptions, ReadOptions, checked
 from bitnear.results import Imported
 from bitnear.store.entries import Entries, encode_metadata, make_entries, new_prefix, parse_id
-from bitnear.store.table import Settings
-from bitnear.store.write import Write
 from bitnear.work import Progress
+
+if TYPE_CHECKING:  # the child imports this module, and must not wait for Numba to load
+    from bitnear.store.table import Settings
+    from bitnear.store.write import Write
 
 LARGE_FILE = 4 << 20
 
@@ -40,13 +42,13 @@ class Incoming:
         self.header, self.computed, policy = next(messages)
         self._repeats = Repeats(policy)
 
-    def settled(self, settings: Settings, *, empty: bool = True) -> Settings:
+    def settled(self, settings: "Settings", *, empty: bool = True) -> "Settings":
         """The settings, with what the file says of its vectors. High bit first is only a default."""
         order = "little" if empty and self.header.bit_order == "little" else None
         fingerprint = settings.fingerprint or self.header.fingerprint
         return settings.changed(bits=self.header.bits, given_order=order, fingerprint=fingerprint)
 
-    def write_to(self, write: Write, check_open: Callable[[], None]) -> Imported:
+    def write_to(self, write: "Write", check_open: Callable[[], None]) -> Imported:
         repeats = self._repeats
         try:
             for message, step in self._messages:
@@ -79,7 +81,7 @@ def open_import(task: ImportTask, progress: Progress | None) -> Iterator[Incomin
 
 
 def import_into(
-    write: Write, task: ImportTask, stated: dict[str, Any], check_open: Callable[[], None], progress: Progress | None
+    write: "Write", task: ImportTask, stated: dict[str, Any], check_open: Callable[[], None], progress: Progress | None
 ) -> Imported:
     """Add the rows to a collection that exists."""
     settings, name, empty = write.settings, write.view.name, not len(write.view)

@@ -150,7 +150,8 @@ class _SheetReader:
             reader.ask(choice.option, str(choice), choice.candidates)
         if bits is None and not values:
             raise InvalidInput(
-                f"{faults[0]}. None of the first {len(faults):,} rows is sound: if later ones are, give `bits` and `skip_invalid`"
+                f"{faults[0]}. None of the first {len(faults):,} rows is sound: "
+                "if later ones are, give `bits` and `skip_invalid`"
             )
         if self._stamp and self._form is None and self._text:
             self._form = "hex"
