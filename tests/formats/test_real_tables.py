@@ -9,7 +9,10 @@ import lzma
 import random
 import re
 import zipfile
+import zlib
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from bitnear import Database, InvalidInput, LimitExceeded, inspect_file
@@ -147,6 +150,21 @@ def test_every_compression_opens_and_is_bounded(load, pack):
         load("upload", pack(f"{A}\n".encode() * 20_000), max_bytes=10_000)
     with pytest.raises(InvalidInput, match="damaged"):
         load("upload", pack(f"{A}\n".encode() * 20_000)[:-30])
+
+
+def test_xz_files_may_be_joined_but_not_ask_for_gigabytes(load):
+    packed = lzma.compress(b"ab\n")
+    assert load("a.csv.xz", packed * 2).hex == ["ab", "ab"]
+    header = packed[12:16] + b"\x26" + packed[17:20]  # a dictionary of 2 GiB
+    with pytest.raises(InvalidInput, match="limit"):
+        load("a.csv.xz", packed[:12] + header + zlib.crc32(header).to_bytes(4, "little") + packed[24:])
+
+
+def test_one_long_value_in_every_row_of_parquet_is_counted_as_it_unpacks(load):
+    text = pa.DictionaryArray.from_arrays([0] * 20_000, ["x" * 500_000])
+    pq.write_table(pa.table({"hash": [A] * 20_000, "text": text}), file := io.BytesIO(), store_schema=False)
+    with pytest.raises(LimitExceeded):
+        load("a.parquet", file.getvalue(), max_bytes=50_000_000)
 
 
 def test_a_zip_must_hold_one_file(load):

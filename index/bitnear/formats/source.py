@@ -28,10 +28,11 @@ else:
 MAX_LINE = 1 << 24
 
 _BLOCK_BYTES = 1 << 20
+_XZ_MEMORY = 1 << 28  # four times what the highest preset needs; a file may ask for gigabytes
 _OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
-    rb"\xfd7zXZ\x00": lzma.open,
+    rb"\xfd7zXZ\x00": lambda file: closing(_XzFile(file)),
     rb"\x28\xb5\x2f\xfd": zstd.open,
 }
 _DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile, NotImplementedError)
@@ -181,6 +182,34 @@ class Source:
         spool.writelines(iter(lambda: self.read(_BLOCK_BYTES), b""))
         spool.seek(0)
         return spool
+
+
+class _XzFile:
+    """As `lzma.open`, which takes no limit on memory. It can go back only to its start."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self.seek(0)
+
+    def seek(self, position: int) -> None:
+        self._file.seek(position)
+        self._stream = lzma.LZMADecompressor(memlimit=_XZ_MEMORY)
+
+    def read(self, size: int) -> bytes:
+        data = bytearray()
+        while len(data) < size:
+            packed = b""
+            if self._stream.eof:  # files may be joined end to end
+                if not (packed := (self._stream.unused_data + self._file.read(8192)).lstrip(b"\0")):
+                    break
+                self._stream = lzma.LZMADecompressor(memlimit=_XZ_MEMORY)
+            elif self._stream.needs_input and not (packed := self._file.read(8192)):
+                raise EOFError("it ends too soon")
+            data += self._stream.decompress(packed, size - len(data))
+        return bytes(data)
+
+    def close(self) -> None:
+        pass
 
 
 def split_lines(block: str) -> list[str]:
