@@ -26,6 +26,7 @@ from bitnear.store.field_values import (
     KINDS,
     VOID,
     Comparable,
+    LabelField,
     comparable,
     roots_of,
     sorted_gently,
@@ -122,7 +123,9 @@ class _Collector:
 
     def add(self, ids: list[str], metadata: list[Metadata], slots: Slots) -> None:
         field, known = self._field, self._values
-        found: list[Any] = ids if field == ID_FIELD else [row.get(field, GAP) for row in metadata]
+        found: list[Any] = ids if field == ID_FIELD else [row.get(self.roots[0], GAP) for row in metadata]
+        if isinstance(field, LabelField):
+            found = [value if isinstance(value, str | int | float) else GAP for value in found]
         kinds = set(map(type, found))
         if list in kinds or (len(self.roots) > 1 and GAP in found):
             each = [values_at(row, field) for row in metadata]

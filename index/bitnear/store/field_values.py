@@ -18,6 +18,20 @@ KINDS = {int: 0, float: 0, str: 1, bytes: 2}
 _SORTED_AT_ONCE = 16_384  # a sort holds the GIL
 
 
+class LabelField(str):
+    """A field that exists only where a row has that very key, with a string, a number or a boolean. Users' filters
+    cannot name one: its text is the key behind a `$`.
+    """
+
+    @classmethod
+    def of(cls, key: str) -> "LabelField":
+        return cls(f"$label {key}")
+
+    @property
+    def key(self) -> str:
+        return self.partition(" ")[2]
+
+
 def comparable(value: object) -> Comparable:
     """Numbers and strings as they are, and other JSON values as bytes: equal only if the values are."""
     if type(value) in KINDS:
@@ -32,6 +46,8 @@ def values_at(value: Any, path: str) -> set[Comparable]:
 
 def roots_of(path: str) -> list[str]:
     """The keys with which a path may begin, the longest first."""
+    if isinstance(path, LabelField):
+        return [path.key]
     return [path, *(path[:i] for i in reversed(range(len(path))) if path[i] == ".")]
 
 
