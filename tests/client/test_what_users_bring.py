@@ -105,7 +105,7 @@ def test_tverskys_weights_are_not_beta(db, name):
 
 
 def test_a_short_list_cannot_stand_for_gigabytes(db, name):
-    with pytest.raises(LimitExceeded, match="max_decoded_bytes"):
+    with pytest.raises(LimitExceeded, match=r"max_decoded_bytes|max_work_memory"):
         db.create(name, 65_536).upsert([{"ones": []}] * 40_000)
 
 

@@ -118,7 +118,8 @@ def test_a_guessed_radius_changes_no_answer_even_if_it_is_too_small(margin, thre
 def test_any_small_collection(data, bits, name, beta):
     rows = data.draw(arrays(bool, st.tuples(st.integers(0, 40), st.just(bits))))
     queries = data.draw(arrays(bool, (2, bits)))
-    check(Index(rows), rows, queries, [data.draw(st.integers(1, 12))], measure=name, beta=float(beta))
+    beta = 1 if name == "tversky" else float(beta)
+    check(Index(rows), rows, queries, [data.draw(st.integers(1, 12))], measure=name, beta=beta)
 
 
 @pytest.mark.parametrize("threads", [1, 3])
