@@ -15,7 +15,8 @@ from urllib.parse import quote
 import numpy as np
 from numpy.typing import NDArray
 
-from bitnear import Hit, InvalidInput
+from bitnear import Hit, InvalidInput, Pair
+from bitnear.results import hit_type, pair_type
 from bitnear.arguments import json_text
 from bitnear.formats import holds_bits, holds_words, plain_vector
 from bitnear.options import WorkOptions, checked, given
@@ -96,6 +97,22 @@ def build(kind: type[T], value: Any) -> T:
     return result
 
 
+def pair_of(left: str, right: str, distance: float, similarity: float | None) -> Pair:
+    return pair_type("hamming" if similarity is None else "")(left, right, distance)
+
+
+def _hits(values: list[dict[str, Any]]) -> list[Hit]:
+    """They come by the ten thousand, all with the same keys."""
+    if not values:
+        return []
+    kind = hit_type("hamming" if values[0]["similarity"] is None else "")
+    hits = list(map(tuple.__new__, repeat(kind), map(itemgetter(*Hit._fields), values)))
+    for name in values[0].keys() & {"vector", "query"}:
+        for hit, value in zip(hits, values, strict=True):
+            setattr(hit, name, value[name])
+    return hits
+
+
 @cache
 def _builder(kind: Any) -> Callable[[Any], Any] | None:
     """None where the JSON value is right as it is."""
@@ -104,10 +121,12 @@ def _builder(kind: Any) -> Callable[[Any], Any] | None:
         inner = next(filter(None, map(_builder, arguments)), None)
         return inner and (lambda value: None if value is None else inner(value))
     if origin is list:
-        if arguments[0] is Hit:  # they come by the ten thousand
-            return lambda values: list(map(tuple.__new__, repeat(Hit), map(itemgetter(*Hit._fields), values)))
+        if arguments[0] is Hit:
+            return _hits
         item = _builder(arguments[0])
         return item and (lambda values: [item(value) for value in values])
+    if kind is Hit:
+        return lambda value: _hits([value])[0]
     if is_dataclass(kind) or hasattr(kind, "_fields"):
         fields = [(name, _builder(hint)) for name, hint in get_type_hints(kind).items()]
         make: Any = kind

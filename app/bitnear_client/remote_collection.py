@@ -1,6 +1,6 @@
 """A server's collection. `AnyCollection` says what each call does, and each is one request."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from numbers import Integral
 from typing import Any, Unpack
@@ -9,6 +9,9 @@ import numpy as np
 
 from bitnear import (
     AnyCollection,
+    Addition,
+    Rows,
+    Stream,
     BatchResult,
     Classification,
     Curves,
@@ -34,6 +37,8 @@ from bitnear.options import (
     Beta,
     ClassifyOptions,
     ClusterOptions,
+    CountOptions,
+    SubstructureOptions,
     CurveOptions,
     DiverseOptions,
     EntropyOptions,
@@ -54,7 +59,7 @@ from bitnear.options import (
 from bitnear.results import Metadata
 from bitnear.work import FilePath
 from bitnear_client.connection import Connection
-from bitnear_client.encoding import T, build, collection_path, path_step, sent, to_json, to_npy, vector_form
+from bitnear_client.encoding import T, build, collection_path, pair_of, path_step, sent, to_json, to_npy, vector_form
 
 _WORTH_PACKING = 1 << 20  # bools
 
@@ -90,8 +95,18 @@ class RemoteCollection(AnyCollection):
     ) -> list[str]:
         return build(list[str], self._post("vectors", vectors=vectors, ids=ids, metadata=metadata)["ids"])
 
+    def add_unless_near(self, vectors: object, ids: Iterable[Id | None] | None = None, metadata: Iterable[Metadata | None] | None = None, max_distance: MaxDistance = None, **options: Unpack[CountOptions]) -> Rows[Addition]:
+        fields = self._sent(options, CountOptions) | {"ids": ids, "metadata": metadata, "max_distance": max_distance}
+        return Rows(Addition, build(list[Addition], self._post("vectors/unless-near", vectors=vectors, **fields)["results"]))
+
     def get(self, id: Id) -> Record:
         return build(Record, self._connection.call("GET", self._row(id)))
+
+    def get_many(self, ids: Iterable[Id]) -> Rows[Record | None]:
+        return Rows(Record, build(list[Record | None], self._post("vectors/get", ids=ids)["items"]))
+
+    def count(self, filter: Filter = None) -> int:
+        return build(int, self._post("count", filter=filter)["count"])
 
     def page(self, cursor: str | None = None, limit: int = 100, filter: Filter = None) -> Page:
         text = None if filter is None else to_json(filter)
@@ -100,6 +115,9 @@ class RemoteCollection(AnyCollection):
     def set_metadata(self, id: Id, metadata: Metadata | None) -> Record:
         body = {"metadata": {} if metadata is None else metadata}
         return build(Record, self._connection.call("PATCH", self._row(id), body))
+
+    def update_metadata(self, id: Id, fields: Metadata) -> Record:
+        return build(Record, self._connection.call("PATCH", self._row(id), {"fields": fields}))
 
     def delete(self, ids: Iterable[Id] | None = None, filter: Filter = None) -> int:
         return build(int, self._post("vectors/delete", ids=ids, filter=filter)["deleted"])
@@ -110,11 +128,22 @@ class RemoteCollection(AnyCollection):
             if bits >= 64 and vector.size == (bits + 63) // 64:
                 vector = np.frombuffer(decode_vector(vector, bits, None), np.uint8)
                 vector = np.unpackbits(vector, count=bits).view(bool)
-        reply = self._post("search", vector=vector_form(vector), id=id, **sent(options, SearchOptions))
+        reply = self._post("search", vector=vector_form(vector), id=id, **self._sent(options, SearchOptions))
         return build(SearchResult, reply)
 
     def search_batch(self, vectors: object, **options: Unpack[SearchOptions]) -> BatchResult:
-        return build(BatchResult, self._post("search/batch", vectors=vectors, **sent(options, SearchOptions)))
+        return build(BatchResult, self._post("search/batch", vectors=vectors, **self._sent(options, SearchOptions)))
+
+    def search_any(self, vectors: object, **options: Unpack[SearchOptions]) -> SearchResult:
+        return build(SearchResult, self._post("search/any", vectors=vectors, **self._sent(options, SearchOptions)))
+
+    def count_within(self, vectors: object, max_distance: MaxDistance = None, **options: Unpack[CountOptions]) -> list[int]:
+        fields = self._sent(options, CountOptions)
+        return build(list[int], self._post("search/count", vectors=vectors, max_distance=max_distance, **fields)["counts"])
+
+    def substructure(self, pattern: str, k: int | None = None, filter: Filter = None, **options: Unpack[SubstructureOptions]) -> SearchResult:
+        fields = sent(options, SubstructureOptions)
+        return build(SearchResult, self._post("substructure", pattern=pattern, k=k, filter=filter, **fields))
 
     def pairs(
         self,
@@ -124,14 +153,14 @@ class RemoteCollection(AnyCollection):
         filter: Filter = None,
         other_filter: OtherFilter = None,
         **options: Unpack[PairOptions],
-    ) -> Iterator[Pair]:
+    ) -> Stream[Pair]:
         fields = given(sent(options, PairOptions), max_distance=max_distance, filter=filter, other_filter=other_filter)
         if other is not None:
             if not (isinstance(other, RemoteCollection) and other._connection.url == self._connection.url):
                 raise InvalidInput(f"other must be a collection of the same server, not {other!r}")
             fields["other"] = other.name
-        lines = self._lines(Pair, "pairs", **fields)
-        return chain(list(islice(lines, 1)), lines)  # so that a refusal is raised here, as in the library
+        lines = self._lines(pair_of, "pairs", **fields)
+        return Stream(chain(list(islice(lines, 1)), lines))  # so that a refusal is raised here, as in the library
 
     def clusters(
         self,
@@ -140,14 +169,14 @@ class RemoteCollection(AnyCollection):
         *,
         filter: Filter = None,
         **options: Unpack[ClusterOptions],
-    ) -> list[Member]:
+    ) -> Rows[Member]:
         fields = sent(options, ClusterOptions)
-        return list(self._lines(Member, "clusters", method=method, max_distance=max_distance, filter=filter, **fields))
+        return Rows(Member, self._lines(Member, "clusters", method=method, max_distance=max_distance, filter=filter, **fields))
 
     def diverse(
-        self, n: int, *, first: Iterable[Id] | None = None, filter: Filter = None, **options: Unpack[DiverseOptions]
-    ) -> list[Pick]:
-        return list(self._lines(Pick, "diverse", n=n, first=first, filter=filter, **sent(options, DiverseOptions)))
+        self, n: int | None = None, *, first: Iterable[Id] | None = None, filter: Filter = None, **options: Unpack[DiverseOptions]
+    ) -> Rows[Pick]:
+        return Rows(Pick, self._lines(Pick, "diverse", n=n, first=first, filter=filter, **sent(options, DiverseOptions)))
 
     def properties(self, measure: MeasureName = None, beta: Beta = None, weights: Weights = None) -> Properties:
         return build(Properties, self._get("properties", measure=measure, beta=beta, weights=weights))
@@ -190,8 +219,9 @@ class RemoteCollection(AnyCollection):
         reply = self._post("features", label=label, classes=classes, filter=filter, **sent(options, FeatureOptions))
         return build(Features, reply)
 
-    def export(self, format: str, progress: Progress | None = None) -> Iterator[bytes]:
-        return self._connection.stream("GET", f"{self._path}/export", query={"format": format})
+    def export(self, format: str, progress: Progress | None = None, *, filter: Filter = None) -> Iterator[bytes]:
+        query = given(format=format, filter=None if filter is None else to_json(filter))
+        return self._connection.stream("GET", f"{self._path}/export", query=query)
 
     def snapshot(self, path: FilePath) -> None:
         save_file(path, self._connection.stream("GET", f"{self._path}/snapshot"))
@@ -200,6 +230,16 @@ class RemoteCollection(AnyCollection):
         if not isinstance(id, str | Integral) or isinstance(id, bool):
             raise InvalidInput(f"id must be a string or an integer, not {id!r}")
         return f"{self._path}/vectors/{path_step(str(id))}"
+
+    def _sent(self, options: Mapping[str, Any], group: Any) -> dict[str, Any]:
+        """With the masks in a form that JSON can carry."""
+        fields = sent(options, group)
+        if (mask := fields.get("mask")) is not None:
+            many = plain_vectors(mask)
+            if isinstance(many, np.ndarray) and many.ndim == 1 and not (holds_words(many.dtype) and self.info().bits == 64):
+                many = None
+            fields["mask"] = vector_form(mask) if many is None else [vector_form(each) for each in many]
+        return fields
 
     def _get(self, route: str, **arguments: Any) -> Any:
         return self._connection.get(f"{self._path}/{route}", **arguments)

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 from starlette.responses import Response
 
-from bitnear import Hit
+from bitnear import Hit, Pair
 
 JSON = "application/json"
 
@@ -18,12 +18,14 @@ _DOCUMENTED: dict[type, None] = {}
 
 def reply(result: object) -> Response:
     """The result as JSON, unchecked: the engine's types are its schema."""
-    return Response(orjson.dumps(result, _plain, orjson.OPT_SERIALIZE_NUMPY), media_type=JSON)
+    return Response(orjson.dumps(result, plain, orjson.OPT_SERIALIZE_NUMPY), media_type=JSON)
 
 
-def _plain(value: Any) -> object:
-    if type(value) is Hit:  # they come by the ten thousand
-        return {"id": value[0], "distance": value[1], "metadata": value[2]}
+def plain(value: Any) -> object:
+    if isinstance(value, Hit):
+        return value._asdict()
+    if isinstance(value, Pair):
+        return {"left": value[0], "right": value[1], "distance": value[2], "similarity": value.similarity}
     return dict(zip(value._fields, value, strict=False)) if hasattr(value, "_fields") else value.tolist()
 
 

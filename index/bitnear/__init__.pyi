@@ -24,6 +24,10 @@ from .protocols import AnyCollection as AnyCollection
 from .protocols import AnyDatabase as AnyDatabase
 from .results import BatchResult as BatchResult
 from .results import Checked as Checked
+from .results import Stream as Stream
+from .results import Rows as Rows
+from .results import Ranking as Ranking
+from .results import Addition as Addition
 from .results import Choice as Choice
 from .results import Column as Column
 from .results import Health as Health

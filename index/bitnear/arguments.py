@@ -105,3 +105,21 @@ _LONG_JSON = 1 << 20
 _ENCODER = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=_plain)
 _DECODER = json.JSONDecoder(parse_constant=_refuse)
 _YIELDING = json.JSONDecoder(parse_constant=_refuse, object_hook=giving_way)
+
+
+def flag(name: str, value: object) -> bool:
+    if value not in (True, False):
+        raise InvalidInput(f"{name} must be true or false, not {reprlib.repr(value)}")
+    return bool(value)
+
+
+def field_name(name: str, value: object) -> str:
+    if not isinstance(value, str) or value.startswith("$") or len(value) > MAX_PATH:
+        raise InvalidInput(f"{name} must be the name of a metadata field, not {reprlib.repr(value)}")
+    return value
+
+
+def list_of_names(name: str, values: object) -> list[str]:
+    if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
+        raise InvalidInput(f"{name} must be a list of names, not {reprlib.repr(values)}")
+    return [field_name(f"{name}[{i}]", value) for i, value in enumerate(values)]

@@ -44,6 +44,7 @@ MeasureName = Annotated[str | None, About(_MEASURES, "NAME", variable=True)]
 Beta = Annotated[float | None, About("The weight of the bits that neither vector has.", None, True, 0, 1)]
 Weights = Annotated[Sequence[float] | None, About("Tversky's, of the query's own bits and the row's.", "W1,W2", True)]
 MaxDistance = Annotated[float | None, About("An inclusive threshold.", variable=True, least=0)]
+MinSimilarity = Annotated[float | None, About("The same as a distance of 1 minus this.", None, True, 0, 1)]
 Filter = Annotated[dict[str, Any] | None, About('Only rows whose metadata match, as {"year": {"$gte": 2020}}.', "JSON")]
 OtherFilter = Annotated[dict[str, Any] | None, About("The same for the rows of other.", "JSON")]
 Bins = Annotated[int | None, About("Equal steps up to the greatest distance: 100, and at most 1,000.")]
@@ -78,25 +79,55 @@ class PlanOptions(MeasureOptions, total=False):
 class ThresholdOptions(PlanOptions, WorkOptions, total=False):
     """`max_distance` stands beside these, since calls take it by position too."""
 
-    min_similarity: Annotated[float | None, About("The same as a distance of 1 minus this.", None, True, 0, 1)]
+    min_similarity: MinSimilarity
 
 
 class NeighbourOptions(ThresholdOptions, total=False):
     k: Annotated[int | None, About("How many neighbours.", variable=True, least=1)]
 
 
-class SearchOptions(NeighbourOptions, total=False):
+class MaskOptions(TypedDict, total=False):
+    mask: Annotated[object | None, About("With hamming, count only this vector's set bits; or one for each query.", "TEXT")]
+
+
+class ShowOptions(TypedDict, total=False):
+    fields: Annotated[Sequence[str] | None, About("Only these fields of the metadata.", "NAME,NAME")]
+    with_vectors: Annotated[bool | None, About("Give each hit's vector too.")]
+
+
+class WithinOptions(NeighbourOptions, MaskOptions, total=False):
+    pass
+
+
+class SearchOptions(WithinOptions, ShowOptions, total=False):
     """With a threshold and no `k`, every hit comes back; with neither, ten."""
 
     max_distance: MaxDistance
     filter: Filter
+    group_by: Annotated[str | None, About("Give only the best row of each value of this field.", "FIELD")]
 
 
-class ClusterOptions(ThresholdOptions, total=False):
+class RadiusOptions(ThresholdOptions, MaskOptions, total=False):
+    pass
+
+
+class CountOptions(RadiusOptions, total=False):
+    filter: Filter
+
+
+class SubstructureOptions(ShowOptions, WorkOptions, total=False):
+    pass
+
+
+class JoinOptions(ThresholdOptions, total=False):
     max_pairs: Annotated[int | None, About("Refuse a job with more pairs than this.", variable=True)]
 
 
-class PairOptions(ClusterOptions, NeighbourOptions, total=False):
+class ClusterOptions(JoinOptions, total=False):
+    reordering: Annotated[bool | None, About("Butina: count the neighbours anew after each cluster, as RDKit can.")]
+
+
+class PairOptions(JoinOptions, NeighbourOptions, total=False):
     pass
 
 
@@ -105,7 +136,10 @@ class SeedOptions(TypedDict, total=False):
 
 
 class DiverseOptions(PlanOptions, SeedOptions, ProgressOptions, total=False):
-    pass
+    """With a threshold, the picking ends once every row is within it of some pick."""
+
+    max_distance: MaxDistance
+    min_similarity: MinSimilarity
 
 
 class VoteOptions(WorkOptions, total=False):

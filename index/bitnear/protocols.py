@@ -10,6 +10,8 @@ from bitnear.options import (
     Bits,
     ClassifyOptions,
     ClusterOptions,
+    CountOptions,
+    SubstructureOptions,
     CurveOptions,
     DiverseOptions,
     EntropyOptions,
@@ -29,6 +31,9 @@ from bitnear.options import (
     Weights,
 )
 from bitnear.results import (
+    Addition,
+    Rows,
+    Stream,
     BatchResult,
     Checked,
     Health,
@@ -58,6 +63,10 @@ class AnyCollection(Protocol):
 
     def __len__(self) -> int: ...
 
+    def __contains__(self, id: Id) -> bool:
+        """Whether a row has this id."""
+        return self.get_many([id])[0] is not None
+
     def __bool__(self) -> bool:
         return True
 
@@ -78,14 +87,29 @@ class AnyCollection(Protocol):
     ) -> list[str]:
         """Write rows and return their ids. An existing id is replaced; a row without one gets a random one."""
 
+    def add_unless_near(self, vectors: object, ids: Iterable[Id | None] | None = None, metadata: Iterable[Metadata | None] | None = None, max_distance: MaxDistance = None, **options: Unpack[CountOptions]) -> Rows[Addition]:
+        """Write each row in turn, unless a row that passes the filter lies within the threshold, even one of this call.
+
+        No other write comes between the search and the writing.
+        """
+
     def get(self, id: Id) -> Record:
         """One row."""
+
+    def get_many(self, ids: Iterable[Id]) -> Rows[Record | None]:
+        """The rows with these ids, in that order. None stands for each that is missing."""
+
+    def count(self, filter: Filter = None) -> int:
+        """How many rows match."""
 
     def page(self, cursor: str | None = None, limit: int = 100, filter: Filter = None) -> Page:
         """Rows in write order. Pass a page's cursor, and the same filter, to get the next."""
 
     def set_metadata(self, id: Id, metadata: Metadata | None) -> Record:
         """Replace all of a row's metadata. The row keeps its place in the write order."""
+
+    def update_metadata(self, id: Id, fields: Metadata) -> Record:
+        """Set some fields of a row's metadata, and keep the others."""
 
     def delete(self, ids: Iterable[Id] | None = None, filter: Filter = None) -> int:
         """Delete the rows with these ids, or those that match a filter, and count them. Unknown ids are no error."""
@@ -96,6 +120,15 @@ class AnyCollection(Protocol):
     def search_batch(self, vectors: object, **options: Unpack[SearchOptions]) -> BatchResult:
         """One result for each of an array or a list of vectors."""
 
+    def search_any(self, vectors: object, **options: Unpack[SearchOptions]) -> SearchResult:
+        """One list for all the vectors: each row once, at its least distance to any. A hit's `query` says to which."""
+
+    def count_within(self, vectors: object, max_distance: MaxDistance = None, **options: Unpack[CountOptions]) -> list[int]:
+        """How many rows lie within a threshold of each vector. No hit is kept, so there may be any number."""
+
+    def substructure(self, pattern: str, k: int | None = None, filter: Filter = None, **options: Unpack[SubstructureOptions]) -> SearchResult:
+        """The molecules that hold a SMILES or a SMARTS, in write order: all, or the first k. Their distances are 0."""
+
     def pairs(
         self,
         max_distance: MaxDistance = None,
@@ -104,7 +137,7 @@ class AnyCollection(Protocol):
         filter: Filter = None,
         other_filter: OtherFilter = None,
         **options: Unpack[PairOptions],
-    ) -> Iterator[Pair]:
+    ) -> Stream[Pair]:
         """The pairs of `Index.pairs`, found as they are read. Unordered ones come in no set order."""
 
     def clusters(
@@ -114,12 +147,12 @@ class AnyCollection(Protocol):
         *,
         filter: Filter = None,
         **options: Unpack[ClusterOptions],
-    ) -> list[Member]:
+    ) -> Rows[Member]:
         """Each row, in write order, with its cluster as `bitnear.cluster` finds it."""
 
     def diverse(
-        self, n: int, *, first: Iterable[Id] | None = None, filter: Filter = None, **options: Unpack[DiverseOptions]
-    ) -> list[Pick]:
+        self, n: int | None = None, *, first: Iterable[Id] | None = None, filter: Filter = None, **options: Unpack[DiverseOptions]
+    ) -> Rows[Pick]:
         """The picks of `bitnear.diverse`, beginning with the ids in `first`."""
 
     def properties(self, measure: MeasureName = None, beta: Beta = None, weights: Weights = None) -> Properties:
@@ -157,12 +190,12 @@ class AnyCollection(Protocol):
     ) -> Features:
         """Rank the bits, and choose up to `n` that together tell two classes apart best, as `bitnear.features` does."""
 
-    def export(self, format: str, progress: Progress | None = None) -> Iterator[bytes]:
-        """The rows in write order, as the pieces of a file."""
+    def export(self, format: str, progress: Progress | None = None, *, filter: Filter = None) -> Iterator[bytes]:
+        """The rows that match, in write order, as the pieces of a file."""
 
-    def export_file(self, path: FilePath, format: str | None = None, progress: Progress | None = None) -> None:
+    def export_file(self, path: FilePath, format: str | None = None, progress: Progress | None = None, *, filter: Filter = None) -> None:
         """Write the rows to a file, by default in the format that its name says."""
-        save_file(path, self.export(export_format(path, format), progress))
+        save_file(path, self.export(export_format(path, format), progress, filter=filter))
 
     def snapshot(self, path: FilePath) -> None:
         """Write one file from which `restore` makes the same collection, anywhere."""

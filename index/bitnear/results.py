@@ -3,15 +3,20 @@
 Hits are ordered by distance, then by write order.
 """
 
-from typing import Any, Literal, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bitnear.options import BitOrder
+from bitnear.similarity import similarities_of, similarity_of
+from bitnear.tabulating import Columns, as_column, data_frame, metadata_columns
 
 Integers = NDArray[np.int64]
 Distances = NDArray[np.float64]
+Row = TypeVar("Row")
 
 
 class Plan(NamedTuple):
@@ -20,6 +25,20 @@ class Plan(NamedTuple):
     strategy: str
     reason: str
     scanned: float
+    measure: str
+    exact: bool = True
+    """False if a row may have been missed, as only a shortlist of embeddings can."""
+
+
+def _similarities(result: Any) -> Distances | None:
+    """1 − distance, rounded once. None for `hamming`."""
+    return None if result.plan.measure == "hamming" else similarities_of(result.distances)
+
+
+def score_columns(result: Any) -> Columns:
+    """The `distance` and `similarity` of a result with arrays."""
+    distances, similarities = result.distances.ravel(), result.similarities
+    return {"distance": distances, "similarity": distances + np.nan if similarities is None else similarities.ravel()}
 
 
 class Neighbours(NamedTuple):
@@ -28,6 +47,12 @@ class Neighbours(NamedTuple):
     rows: Integers
     distances: Distances
     plan: Plan
+
+    similarities = property(_similarities)  # type: ignore[misc]
+
+    def to_pandas(self) -> Any:
+        queries = np.arange(len(self.rows)).repeat(self.rows.shape[1])
+        return data_frame({"query": queries, "row": self.rows.ravel(), **score_columns(self)})
 
 
 class Matches(NamedTuple):
@@ -38,6 +63,26 @@ class Matches(NamedTuple):
     distances: Distances
     plan: Plan
 
+    similarities = property(_similarities)  # type: ignore[misc]
+
+    def to_pandas(self) -> Any:
+        queries = np.arange(len(self.offsets) - 1).repeat(np.diff(self.offsets))
+        return data_frame({"query": queries, "row": self.rows, **score_columns(self)})
+
+
+class Ranking(NamedTuple):
+    """One list for many queries: each row once, at its distance to the query that `queries` names for it."""
+
+    rows: Integers
+    distances: Distances
+    queries: Integers
+    plan: Plan
+
+    similarities = property(_similarities)  # type: ignore[misc]
+
+    def to_pandas(self) -> Any:
+        return data_frame({"query": self.queries, "row": self.rows, **score_columns(self)})
+
 
 class Pairs(NamedTuple):
     """Pairs of rows and their distances."""
@@ -46,6 +91,11 @@ class Pairs(NamedTuple):
     right: Integers
     distances: Distances
     plan: Plan
+
+    similarities = property(_similarities)  # type: ignore[misc]
+
+    def to_pandas(self) -> Any:
+        return data_frame({"left": self.left, "right": self.right, **score_columns(self)})
 
 
 Metadata = dict[str, Any]
@@ -80,18 +130,68 @@ class Page(NamedTuple):
     items: list[Record]
     cursor: str | None
 
+    def to_pandas(self) -> Any:
+        return _frame(self.items, Record._fields)
 
-class Hit(NamedTuple):
+
+class _Hit(NamedTuple):
     id: str
     distance: float
     metadata: Metadata
 
 
-class SearchResult(NamedTuple):
+class Hit(_Hit):
+    """A row that a search found. It unpacks as its `id`, `distance` and `metadata`."""
+
+    vector: str | None = None
+    """Given `with_vectors`."""
+    query: int | None = None
+    """In `search_any`, the number of the query to which it is nearest."""
+
+    @property
+    def similarity(self) -> float | None:
+        """1 − distance, rounded once. None for `hamming`."""
+        return similarity_of(self.distance)
+
+    def _asdict(self) -> dict[str, Any]:
+        id, distance, metadata = self
+        return {"id": id, "distance": distance, "similarity": self.similarity, "metadata": metadata, **self.__dict__}
+
+    def __repr__(self) -> str:
+        return f"Hit({', '.join(f'{name}={value!r}' for name, value in self._asdict().items())})"
+
+
+class _HammingHit(Hit):
+    similarity = None
+
+
+def hit_type(measure: str) -> type[Hit]:
+    return _HammingHit if measure == "hamming" else Hit
+
+
+@dataclass(eq=False)
+class _Outcome:
+    """Like a named tuple, but a subclass may work out a field on first use."""
+
+    def __iter__(self) -> Iterator[Any]:
+        return (getattr(self, name) for name in self.__dataclass_fields__)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Outcome) and [*self] == [*other]
+
+
+@dataclass(eq=False)
+class SearchResult(_Outcome):
     """Hits by distance, then by write order."""
 
     hits: list[Hit]
     plan: Plan
+
+    def to_pandas(self) -> Any:
+        return _hits_frame(self.hits)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SearchResult, (*self,)
 
 
 class Result(NamedTuple):
@@ -99,10 +199,32 @@ class Result(NamedTuple):
 
     hits: list[Hit]
 
+    def to_pandas(self) -> Any:
+        return _hits_frame(self.hits)
 
-class BatchResult(NamedTuple):
+
+@dataclass(eq=False)
+class BatchResult(_Outcome):
+    """A result for each query, in their order."""
+
     results: list[Result]
     plan: Plan
+
+    def to_pandas(self) -> Any:
+        frame = _hits_frame([hit for result in self.results for hit in result.hits], "query")
+        frame["query"] = np.arange(len(self.results)).repeat([len(result.hits) for result in self.results])
+        return frame
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return BatchResult, (*self,)
+
+
+class Addition(NamedTuple):
+    """Whether a row was added, and otherwise the nearest row that kept it out."""
+
+    id: str
+    added: bool
+    match: Hit | None
 
 
 class Imported(NamedTuple):
@@ -171,6 +293,23 @@ class Pair(NamedTuple):
     right: str
     distance: float
 
+    @property
+    def similarity(self) -> float | None:
+        """As that of a `Hit`."""
+        return similarity_of(self.distance)
+
+
+class _HammingPair(Pair):
+    __slots__ = ()
+    similarity = None
+
+    def __repr__(self) -> str:
+        return repr(Pair(*self))
+
+
+def pair_type(measure: str) -> type[Pair]:
+    return _HammingPair if measure == "hamming" else Pair
+
 
 class Member(NamedTuple):
     """A row, the number of its cluster, and the id of that cluster's centre."""
@@ -185,3 +324,53 @@ class Pick(NamedTuple):
 
     id: str
     distance: float | None
+
+
+class Rows(list[Row]):
+    """A list of results of one kind, which can become a data frame."""
+
+    def __init__(self, kind: Any, rows: Iterable[Row]) -> None:
+        super().__init__(rows)
+        self._kind = kind
+
+    def to_pandas(self) -> Any:
+        rows: Sequence[Any] = self
+        if self._kind is not Addition:
+            return _frame(rows, self._kind._fields)
+        frame, matches = _frame(rows, ("id", "added")), [row.match for row in rows]
+        return frame.join(_frame(matches, ("id", "distance", "similarity", "metadata")).add_prefix("match."))
+
+
+class Stream(Generic[Row]):
+    """Pairs, found as they are read, and only once."""
+
+    def __init__(self, rows: Iterator[Row]) -> None:
+        self._rows = rows
+
+    def __iter__(self) -> Iterator[Row]:
+        return self._rows
+
+    def __next__(self) -> Row:
+        return next(self._rows)
+
+    def close(self) -> None:
+        """End the job early."""
+        self._rows = iter(())
+
+    def to_pandas(self) -> Any:
+        """Those that are still to come."""
+        return _frame(list(self._rows), (*Pair._fields, "similarity"))
+
+
+def _hits_frame(hits: Sequence[Hit], *first: str) -> Any:
+    given = vars(hits[0]) if hits else {}
+    names = *first, *given.keys() & {"query"}, "id", "distance", "similarity", *given.keys() & {"vector"}, "metadata"
+    return _frame(hits, names)
+
+
+def _frame(rows: Sequence[Any], names: Sequence[str]) -> Any:
+    """A column for each of these attributes of the rows, any of which may be None."""
+    own: Columns = {name: [row and getattr(row, name) for row in rows] for name in names}
+    metadata = metadata_columns([[fields or {} for fields in own.pop("metadata", ())]])
+    numbers = {name: np.array(own[name], float) for name in own.keys() & {"distance", "similarity"}}
+    return data_frame({name: numbers[name] if name in numbers else as_column(own[name]) for name in own}, metadata)

@@ -77,11 +77,13 @@ async def export_file(
     format: Annotated[
         str, Query(description=f"One of {', '.join(formats.WRITE_FORMATS)}; each also with `.gz`.")
     ] = "jsonl",
+    filter: Annotated[str | None, Query(description="A filter, as JSON.")] = None,
 ) -> Response:
-    """Every row as of one moment, in write order, as a file that imports again."""
+    """The rows as of one moment, in write order, as a file that imports again."""
     format = formats.export_format(None, format)
     await call.reserve(min(memory.EXPORT, collection.json().memory_for(len(collection), vectors=True) * 8))
-    return call.stream(collection.export(format), formats.media_type(format), filename=f"{collection.name}.{format}")
+    pieces = await call.search(collection.export, format, filter=None if filter is None else bodies.json_value("filter", filter))
+    return call.stream(pieces, formats.media_type(format), filename=f"{collection.name}.{format}")
 
 
 @router.get("/collections/{name}/snapshot", response_class=Response, responses={200: {"content": {_BYTES: _FILE}}})

@@ -14,6 +14,7 @@ from bitnear import BitnearError, Member, Pair, Pick, formats
 from bitnear.options import ClusterOptions, DiverseOptions, Filter, MaxDistance, Method, OtherFilter, PairOptions
 from bitnear_server.calls import Call
 from bitnear_server.problems import problem
+from bitnear_server.replies import plain
 from bitnear_server.routes import memory
 from bitnear_server.routing import Named, Reading, Router
 from bitnear_server.schemas import Body, RowId, example, taking
@@ -48,7 +49,7 @@ class ClustersJob(Body):
 class DiverseJob(Body):
     model_config = example(n=10)
 
-    n: Annotated[int, Field(description="How many picks, those of `first` included.")]
+    n: Annotated[int, Field(description="How many picks at most, those of `first` included.")] | None = None
     first: Annotated[list[RowId], Field(description="The ids to begin with.")] | None = None
 
 
@@ -66,7 +67,7 @@ def _streaming(kind: type[Line]) -> dict[str, Any]:
 async def pairs(call: Reading, collection: Named, body: PairsJob, format: LineFormat = "jsonl") -> Response:
     """Each unordered pair of rows within a threshold, once and in no set order.
 
-    With `k` or `other`, each row is instead a query on the left, with its hits on the right, nearest first.
+    In JSON Lines a pair also has its `similarity`. With `k` or `other`, each row is instead a query on the left, with its hits on the right, nearest first.
     """
     options = _limited(call, body)
     if body.other is not None:
@@ -79,10 +80,11 @@ async def pairs(call: Reading, collection: Named, body: PairsJob, format: LineFo
 async def clusters(call: Reading, collection: Named, body: ClustersJob, format: LineFormat = "jsonl") -> Response:
     """Each row with its cluster and that cluster's centre: RDKit's Butina clusters, or connected components."""
     options, pairs = _limited(call, body), 0
+    each = memory.REORDERED_PAIR if options.get("reordering") else memory.BUTINA_PAIR
     if body.method == "butina":  # which holds its pairs
-        options["max_pairs"] = min(options["max_pairs"], memory.most_for_a_job(call) // memory.BUTINA_PAIR)
+        options["max_pairs"] = min(options["max_pairs"], memory.most_for_a_job(call) // each)
         pairs = min(options["max_pairs"], len(collection) ** 2 // 2)
-    await memory.reserve_for_job(call, collection, memory.BUTINA_PAIR * max(pairs, 0))
+    await memory.reserve_for_job(call, collection, each * max(pairs, 0))
     return _stream(call, Member, format, partial(collection.json().clusters, **options))
 
 
@@ -105,11 +107,11 @@ def _stream(call: Call, kind: type[Line], format: str, job: Callable[..., Iterab
 
     if format == "csv":
         return call.stream(formats.csv_rows(kind._fields, lines()), formats.media_type(format), last_line=_csv_error)
-    return call.stream(_json_lines(kind._fields, lines()), formats.media_type(format), last_line=_json_error)
+    return call.stream(_json_lines(lines()), formats.media_type(format), last_line=_json_error)
 
 
-def _json_lines(fields: tuple[str, ...], lines: Iterator[Line]) -> Iterator[bytes]:
-    while piece := [orjson.dumps(dict(zip(fields, line, strict=False))) for line in islice(lines, _LINES_A_PIECE)]:
+def _json_lines(lines: Iterator[Line]) -> Iterator[bytes]:
+    while piece := [orjson.dumps(plain(line)) for line in islice(lines, _LINES_A_PIECE)]:
         yield b"\n".join(piece) + b"\n"
 
 

@@ -10,7 +10,10 @@ IMPORT = 48 << 20
 STUDY = 64 << 20  # its sample of rows or of pairs
 PATTERN = 200  # of the features of a Bayes error
 VOTER = 400
+COUNT = 60
+ADDITION = 600  # a row of `unless-near`, with its match and their reply
 BUTINA_PAIR = 12
+REORDERED_PAIR = 16
 
 _JOB_ROW = 100
 _BLOCKS = 32 << 20  # of pairs or of samples, on their way through a job

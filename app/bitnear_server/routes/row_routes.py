@@ -7,10 +7,11 @@ from pydantic import AfterValidator, Field, with_config
 from starlette.responses import Response
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
-from bitnear import InvalidInput, NotFound, Page, Record
+from bitnear import Addition, InvalidInput, NotFound, Page, Record
 from bitnear.arguments import giving_way
 from bitnear.formats import check_unrounded
-from bitnear.options import Filter
+from bitnear.options import CountOptions, Filter, MaxDistance
+from bitnear_server.calls import Call
 from bitnear.results import Metadata
 from bitnear_server.bodies import json_value
 from bitnear_server.demo import DIGIT
@@ -22,6 +23,7 @@ from bitnear_server.schemas import Body, ItemVector, RowId, Vectors, example, ta
 router = Router(tags=["vectors"])
 
 _FEW_ITEMS = 1000
+_PARSED = 4  # how much larger metadata is as objects than as text
 ROW = "/collections/{name}/vectors/{id:text}"
 
 
@@ -50,20 +52,60 @@ class NewRows(Body):
         given = self.given()
         if self.items is None and self.vectors is not None:
             return given
-        if self.items is None or len(given) > 1:
+        if self.items is None or given.keys() & {"vectors", "ids", "metadata"}:
             raise InvalidInput("give either items, or vectors with their ids and metadata")
         check_unrounded(vectors := [item["vector"] for item in self.items])
-        return {
+        del given["items"]
+        return given | {
             "vectors": vectors,
             "ids": [item.get("id") for item in self.items],
             "metadata": [item.get("metadata") for item in self.items],
         }
 
 
-class NewMetadata(Body):
-    model_config = example(metadata={"label": 0, "checked": True})
+@taking(CountOptions, max_distance=MaxDistance)
+class UnlessNear(NewRows):
+    """Rows as for an upsert, and a threshold."""
 
-    metadata: Metadata
+    model_config = example(items=[{"id": "again", "vector": DIGIT, "metadata": {"label": 0}}], min_similarity=0.95)
+
+
+class NewMetadata(Body):
+    """Either `fields`, which are set beside the row's others, or `metadata`, which replaces them all."""
+
+    model_config = example(fields={"checked": True})
+
+    fields: Metadata | None = None
+    metadata: Metadata | None = None
+
+
+class Wanted(Body):
+    model_config = example(ids=["0", "none such"])
+
+    ids: list[RowId]
+
+
+@taking(filter=Filter)
+class Counting(Body):
+    model_config = example(filter={"label": 8})
+
+
+class Fetched(NamedTuple):
+    """The row of each id, in their order; null where there is none."""
+
+    items: list[Record | None]
+
+
+class Counted(NamedTuple):
+    """How many rows match."""
+
+    count: int  # type: ignore[assignment]
+
+
+class Additions(NamedTuple):
+    """What became of each row, in the order given."""
+
+    results: list[Addition]
 
 
 @taking(filter=Filter)
@@ -90,9 +132,40 @@ class Deleted(NamedTuple):
 @router.post("/collections/{name}/vectors")
 async def upsert_vectors(call: Writing, collection: Named, body: NewRows) -> Written:
     """Write rows, all or none, durably. A row replaces the one with its id; without an id it gets a new one."""
-    columns = await call.service.queues.run(body.columns) if len(body.items or ()) > _FEW_ITEMS else body.columns()
+    columns = await _columns(call, body)
     await memory.reserve_for_vectors(call, collection, columns["vectors"])
     return Written(await call.write(collection.upsert, **columns))
+
+
+@router.post("/collections/{name}/vectors/unless-near")
+async def add_unless_near(call: Writing, collection: Named, body: UnlessNear) -> Additions:
+    """Write each row in turn, unless a row lies within the threshold, even an earlier one of this request.
+
+    No other write comes between the search and the writing. Only rows that pass `filter` keep a row out.
+    """
+    columns = await _columns(call, body)
+    replied = len(columns["vectors"]) * (memory.ADDITION + _PARSED * collection.view().longest_record)
+    call.check_fits(replied, "the matches")
+    await memory.reserve_for_vectors(call, collection, columns["vectors"], replied)
+    return Additions(list(await call.write(collection.add_unless_near, **columns, progress=call.progress)))
+
+
+async def _columns(call: Call, body: NewRows) -> dict[str, Any]:
+    return await call.service.queues.run(body.columns) if len(body.items or ()) > _FEW_ITEMS else body.columns()
+
+
+@router.post("/collections/{name}/vectors/get", **answering(Fetched))
+async def get_vectors(call: Reading, collection: Named, body: Wanted) -> Response:
+    """The rows with these ids."""
+    calls = collection.json()
+    await call.reserve(_PARSED * calls.memory_for(len(body.ids), vectors=True))
+    return call.stream(await call.search(calls.get_many, body.ids), kind="search")
+
+
+@router.post("/collections/{name}/count")
+async def count(call: Reading, collection: Named, body: Counting) -> Counted:
+    """How many rows pass a filter."""
+    return Counted(await call.search(collection.count, **body.given()))
 
 
 @router.get("/collections/{name}/vectors", **answering(Page))
@@ -123,7 +196,11 @@ async def get_vector(call: Reading, collection: Named, id: Annotated[str, _row("
 
 @router.patch(ROW)
 async def set_metadata(call: Writing, collection: Named, id: Annotated[str, _row("0")], body: NewMetadata) -> Record:
-    """Replace a row's metadata, and keep its vector."""
+    """Change some fields of a row's metadata, or replace it whole. The vector stays."""
+    if (body.fields is None) == (body.metadata is None):
+        raise InvalidInput("give either fields, to set those, or metadata, to replace all of it")
+    if body.fields is not None:
+        return await call.write(collection.update_metadata, id, body.fields)
     return await call.write(collection.set_metadata, id, body.metadata)
 
 

@@ -1,10 +1,11 @@
 """A collection in a data folder. `AnyCollection` says what each call does."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, Unpack
 
-from bitnear.database import collection_jobs, collection_studies, rows, searches
+from bitnear.database import collection_jobs, collection_studies, rows, searches, sifting, substructures
 from bitnear.database.json_calls import JsonCalls
 from bitnear.errors import InvalidInput
 from bitnear.measures.properties import Properties, properties
@@ -12,6 +13,8 @@ from bitnear.options import (
     Beta,
     ClassifyOptions,
     ClusterOptions,
+    CountOptions,
+    SubstructureOptions,
     CurveOptions,
     DiverseOptions,
     EntropyOptions,
@@ -31,6 +34,9 @@ from bitnear.options import (
 )
 from bitnear.protocols import AnyCollection
 from bitnear.results import (
+    Addition,
+    Rows,
+    Stream,
     BatchResult,
     Health,
     Info,
@@ -63,6 +69,9 @@ class Collection(AnyCollection):
     def __len__(self) -> int:
         return len(self.view())
 
+    def __contains__(self, id: Id) -> bool:
+        return self.view().find(id) is not None
+
     def view(self) -> View:
         """The collection as it is now, unchanged by later writes."""
         return self._handle.view
@@ -89,8 +98,17 @@ class Collection(AnyCollection):
     ) -> list[str]:
         return self._handle.storage.write(rows.upsert(self.view(), vectors, ids, metadata))
 
+    def add_unless_near(self, vectors: object, ids: Iterable[Id | None] | None = None, metadata: Iterable[Metadata | None] | None = None, max_distance: MaxDistance = None, **options: Unpack[CountOptions]) -> Rows[Addition]:
+        return self._handle.storage.write(sifting.add_unless_near(self.view(), vectors, ids, metadata, max_distance, options))
+
     def get(self, id: Id) -> Record:
         return rows.get(self.view(), id)
+
+    def get_many(self, ids: Iterable[Id]) -> Rows[Record | None]:
+        return Rows(Record, chain.from_iterable(rows.get_many(self.view(), ids)))
+
+    def count(self, filter: Filter = None) -> int:
+        return rows.count(self.view(), filter)
 
     def page(self, cursor: str | None = None, limit: int = 100, filter: Filter = None) -> Page:
         return rows.page(self.view(), cursor, limit, filter)
@@ -98,11 +116,14 @@ class Collection(AnyCollection):
     def set_metadata(self, id: Id, metadata: Metadata | None) -> Record:
         return self._handle.storage.write(rows.set_metadata(self.view(), id, metadata))
 
+    def update_metadata(self, id: Id, fields: Metadata) -> Record:
+        return self._handle.storage.write(rows.update_metadata(self.view(), id, fields))
+
     def delete(self, ids: Iterable[Id] | None = None, filter: Filter = None) -> int:
         return self._handle.storage.write(rows.delete(self.view(), ids, filter))
 
     def search(self, vector: object = None, *, id: Id | None = None, **options: Unpack[SearchOptions]) -> SearchResult:
-        return searches.search(self.view(), vector, id, checked(options, SearchOptions))
+        return searches.search(self.view(), vector, id, options).result()
 
     def try_search(
         self, vector: object = None, *, id: Id | None = None, **options: Unpack[SearchOptions]
@@ -121,7 +142,16 @@ class Collection(AnyCollection):
         return searches.search_together(self.view(), calls, threads)
 
     def search_batch(self, vectors: object, **options: Unpack[SearchOptions]) -> BatchResult:
-        return searches.search_batch(self.view(), vectors, checked(options, SearchOptions))
+        return searches.search_batch(self.view(), vectors, options).batch_result()
+
+    def search_any(self, vectors: object, **options: Unpack[SearchOptions]) -> SearchResult:
+        return searches.search_any(self.view(), vectors, options).result()
+
+    def count_within(self, vectors: object, max_distance: MaxDistance = None, **options: Unpack[CountOptions]) -> list[int]:
+        return searches.count_within(self.view(), vectors, max_distance, options)
+
+    def substructure(self, pattern: str, k: int | None = None, filter: Filter = None, **options: Unpack[SubstructureOptions]) -> SearchResult:
+        return substructures.substructure(self.view(), pattern, k, filter, options).result()
 
     def pairs(
         self,
@@ -131,7 +161,7 @@ class Collection(AnyCollection):
         filter: Filter = None,
         other_filter: OtherFilter = None,
         **options: Unpack[PairOptions],
-    ) -> Iterator[Pair]:
+    ) -> Stream[Pair]:
         if not isinstance(other, Collection | None):
             raise InvalidInput(f"other must be a collection, not {other!r}")
         view, right = self.view(), other.view() if other else None
@@ -144,12 +174,12 @@ class Collection(AnyCollection):
         *,
         filter: Filter = None,
         **options: Unpack[ClusterOptions],
-    ) -> list[Member]:
-        return list(self.json().clusters(method, max_distance, filter=filter, **options))
+    ) -> Rows[Member]:
+        return Rows(Member, self.json().clusters(method, max_distance, filter=filter, **options))
 
     def diverse(
-        self, n: int, *, first: Iterable[Id] | None = None, filter: Filter = None, **options: Unpack[DiverseOptions]
-    ) -> list[Pick]:
+        self, n: int | None = None, *, first: Iterable[Id] | None = None, filter: Filter = None, **options: Unpack[DiverseOptions]
+    ) -> Rows[Pick]:
         return collection_jobs.diverse(self.view(), filter, n, first, checked(options, DiverseOptions))
 
     def properties(self, measure: MeasureName = None, beta: Beta = None, weights: Weights = None) -> Properties:
@@ -193,8 +223,8 @@ class Collection(AnyCollection):
     ) -> Features:
         return collection_studies.features(self.view(), filter, label, classes, checked(options, FeatureOptions))
 
-    def export(self, format: str, progress: Progress | None = None) -> Iterator[bytes]:
-        return rows.export(self.view(), format, progress)
+    def export(self, format: str, progress: Progress | None = None, *, filter: Filter = None) -> Iterator[bytes]:
+        return rows.export(self.view(), format, filter, progress)
 
     def snapshot(self, path: FilePath) -> None:
         self._handle.snapshot(Path(path))

@@ -12,7 +12,7 @@ from bitnear.formats import same_type
 from bitnear.jobs.clusters import Clusters, find_clusters
 from bitnear.jobs.diversity import listed, pick
 from bitnear.options import ClusterOptions, DiverseOptions, MaxDistance, PairOptions
-from bitnear.results import Integers, Member, Pair, Pick
+from bitnear.results import Integers, Member, Pair, Pick, Rows, Stream, pair_type
 from bitnear.search.corpus import Corpus
 from bitnear.search.join import Join, PairBlock
 from bitnear.store.view import View
@@ -27,12 +27,13 @@ def pairs(
     other_filter: object,
     max_distance: MaxDistance,
     options: PairOptions,
-) -> Iterator[Pair]:
+) -> Stream[Pair]:
     targets = _other_side(view, other, other_filter)
     if (k := options.get("k")) is not None:
         view.limits.check("max_k", whole_number("k", k, 1), "k")
-    join = Join(view.corpus(filter), view.measure(options), max_distance, options, targets, view.limits.max_pairs)
-    return _named(join.blocks(), view, view if other is None else other)
+    measure = view.measure(options)
+    join = Join(view.corpus(filter), measure, max_distance, options, targets, view.limits.max_pairs)
+    return Stream(_named(join.blocks(), pair_type(measure.name), view, view if other is None else other))
 
 
 def clusters(
@@ -49,11 +50,11 @@ def _members(view: View, keys: Integers, found: Clusters) -> Iterator[Member]:
         yield from map(Member, view.ids(own), labels.tolist(), _ids(view, keys[found.centres[labels]]))
 
 
-def diverse(view: View, filter: object, n: int, first: object, options: DiverseOptions) -> list[Pick]:
+def diverse(view: View, filter: object, n: int | None, first: object, options: DiverseOptions) -> Rows[Pick]:
     measure, corpus = view.measure(options), view.corpus(filter)
     keys = corpus.keys()
     rows, distances = pick(corpus, n, [_place(view, keys, id) for id in listed(first)], measure, options)
-    return list(map(Pick, view.ids(keys[rows]), (None if d == math.inf else d for d in distances.tolist())))
+    return Rows(Pick, map(Pick, view.ids(keys[rows]), (None if d == math.inf else d for d in distances.tolist())))
 
 
 def _other_side(view: View, other: View | None, filter: object) -> Corpus | None:
@@ -67,12 +68,12 @@ def _other_side(view: View, other: View | None, filter: object) -> Corpus | None
     return other.corpus(filter)
 
 
-def _named(blocks: Iterable[PairBlock], left: View, right: View) -> Iterator[Pair]:
+def _named(blocks: Iterable[PairBlock], kind: type[Pair], left: View, right: View) -> Iterator[Pair]:
     for block in blocks:
         for start in range(0, len(block.left), _PIECE_PAIRS):
             piece = block.where(slice(start, start + _PIECE_PAIRS))
             fields = zip(_ids(left, piece.left), _ids(right, piece.right), piece.distances.tolist(), strict=True)
-            yield from map(tuple.__new__, repeat(Pair), fields)
+            yield from map(tuple.__new__, repeat(kind), fields)
 
 
 def _ids(view: View, keys: Integers) -> Iterator[str]:

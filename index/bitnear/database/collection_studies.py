@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from bitnear.arguments import field_name
+from bitnear.store.filters import Predicate
 from bitnear.errors import InvalidInput
 from bitnear.options import ClassifyOptions, EvaluateOptions, FeatureOptions, given
 from bitnear.search.corpus import Corpus
@@ -37,11 +39,7 @@ def features(
 
 def _labelled(view: View, label: str, filter: object) -> Corpus:
     """The rows that pass the filter and have a label."""
-    if not isinstance(label, str) or label.startswith("$"):
-        raise InvalidInput(f"label must be the name of a metadata field, not {label!r}")
-    has_label = {LabelField.of(label): {"$exists": True}}
-    view.filter(filter)  # alone first, so that an error names the place in the caller's own filter
-    corpus = view.corpus(has_label if filter is None else {"$and": [filter, has_label]})
+    corpus = view.corpus(Predicate.with_labels(field_name("label", label)).within(view.filter(filter)))
     if not len(corpus):
         rows = "no row" if filter is None else "no row that passes the filter"
         raise InvalidInput(f"label is {label!r}, but {rows} has a string, a number or a boolean in that metadata field")

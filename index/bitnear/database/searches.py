@@ -1,44 +1,45 @@
 """Searching a view."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any, cast
 
 import numpy as np
 
-from bitnear.arguments import whole_number
+from bitnear.database.answers import Answer
+from bitnear.database.inquiry import Inquiry
 from bitnear.errors import BitnearError, InvalidInput, LimitExceeded
-from bitnear.formats.vectors import decode_vector, is_molecule
-from bitnear.options import SearchOptions, checked, given
+from bitnear.formats.vectors import is_molecule
+from bitnear.options import CountOptions, MaxDistance, SearchOptions, checked, given
 from bitnear.packing import Packed
-from bitnear.results import BatchResult, Matches, Result, SearchResult
-from bitnear.search.corpus import Corpus
+from bitnear.results import Matches, SearchResult
 from bitnear.store.view import View
-
-DEFAULT_K = 10
 
 SearchOutcome = SearchResult | BitnearError | None
 
 _QUICK_HITS = 256
 _QUICK_BITS = 1 << 28  # read from the columns: a millisecond or two, even if nothing is pruned
 _QUICK_FILTER = 64
-_QUICK_BYTES = 128 << 10  # of ids and metadata
+_QUICK_BYTES = 128 << 10  # of ids, metadata and vectors
+_SLOW_OPTIONS = ("group_by", "mask")
 
 
-def search(view: View, vector: object, id: object, options: SearchOptions) -> SearchResult:
-    found = find_one(view, vector, id, options)
-    return SearchResult(view.hits(found.rows, found.distances, options.get("progress")), found.plan)
-
-
-def find_one(view: View, vector: object, id: object, options: SearchOptions) -> Matches:
+def search(view: View, vector: object, id: object, options: SearchOptions) -> Answer:
     query, own_key = _query(view, vector, id)
-    corpus = view.corpus(options.get("filter"), own_key, options.get("progress"))
-    return _matches(view, corpus, query, view.limits.max_hits, options)
+    return _answer(view, query, own_key, checked(options, SearchOptions))
 
 
-def find_many(view: View, vectors: object, options: SearchOptions) -> Matches:
-    queries, corpus = view.decode(vectors), view.corpus(options.get("filter"), None, options.get("progress"))
-    return _matches(view, corpus, queries, view.limits.max_hits, options)
+def search_batch(view: View, vectors: object, options: SearchOptions) -> Answer:
+    return _answer(view, view.decode(vectors), None, checked(options, SearchOptions))
+
+
+def search_any(view: View, vectors: object, options: SearchOptions) -> Answer:
+    rows, distances, queries, plan = Inquiry(view, view.decode(vectors), checked(options, SearchOptions)).for_any()
+    return Answer.of(view, Matches(np.array([0, len(rows)]), rows, distances, plan), options, queries)
+
+
+def count_within(view: View, vectors: object, max_distance: MaxDistance, options: CountOptions) -> list[int]:
+    asked = SearchOptions(**checked(options, CountOptions), max_distance=max_distance)
+    return cast(list[int], Inquiry(view, view.decode(vectors), asked).counts().tolist())
 
 
 def try_search(view: View, vector: object, id: object, options: SearchOptions) -> SearchResult | None:
@@ -77,9 +78,9 @@ def search_together(view: View, calls: Sequence[dict[str, Any]], threads: int | 
 def _is_short(view: View, vector: object, options: SearchOptions) -> bool:
     """Whether a search needs nothing but the kernel, and asks for few hits."""
     k, filter = options.get("k"), view.filter(options.get("filter"))
-    if (isinstance(k, int) and k > _QUICK_HITS) or (
-        view.settings.fingerprint and is_molecule(vector, view.settings.bits)
-    ):
+    if (isinstance(k, int) and k > _QUICK_HITS) or (view.settings.fingerprint and is_molecule(vector, view.settings.bits)):
+        return False
+    if any(name in options for name in _SLOW_OPTIONS):
         return False
     return not filter or (filter.size <= _QUICK_FILTER and all(layer.filters_quickly(filter) for layer in view.layers))
 
@@ -88,24 +89,17 @@ def _short_results(
     view: View, queries: Packed, own_key: int | None, options: SearchOptions
 ) -> Sequence[SearchResult | None]:
     """A result for each query, or None for all if their answers turn out long."""
-    most = min(_QUICK_HITS * len(queries), view.limits.max_hits)
     try:
-        found = _matches(view, view.corpus(options.get("filter"), own_key), queries, most, options)
+        answer = _answer(view, queries, own_key, options, min(_QUICK_HITS * len(queries), view.limits.max_hits))
     except LimitExceeded:
         return [None] * len(queries)
-    room = _QUICK_BYTES * len(queries)
-    if view.longest_record * len(found.rows) > room and view.text_size(found.rows) > room:
+    _, rows, _, plan = answer.found
+    room = _QUICK_BYTES * len(queries) - answer.with_vectors * view.settings.shown_width * len(rows)
+    if view.longest_record * len(rows) > room and view.text_size(rows) > room:
         return [None] * len(queries)
-    hits = view.hits(found.rows, found.distances)
     if len(queries) == 1:
-        return [SearchResult(hits, found.plan)]
-    return [SearchResult(hits[start:end], found.plan) for start, end in pairwise(found.offsets.tolist())]
-
-
-def search_batch(view: View, vectors: object, options: SearchOptions) -> BatchResult:
-    found = find_many(view, vectors, options)
-    hits = view.hits(found.rows, found.distances, options.get("progress"))
-    return BatchResult([Result(hits[start:end]) for start, end in pairwise(found.offsets.tolist())], found.plan)
+        return [SearchResult(answer.hits(), plan)]
+    return [SearchResult(result.hits, plan) for result in answer.results()]
 
 
 def _query(view: View, vector: object, id: object) -> tuple[Packed, int | None]:
@@ -115,18 +109,9 @@ def _query(view: View, vector: object, id: object) -> tuple[Packed, int | None]:
     if vector is None:
         key = view.key_of(id)
         return view.vectors(np.array([key])), key
-    settings = view.settings
-    row = decode_vector(vector, settings.bits, settings.input_order, "vector", settings.fingerprint)
-    return np.ndarray((1, len(row)), np.uint8, bytearray(row)), None
+    return view.decode_one(vector), None
 
 
-def _matches(view: View, corpus: Corpus, queries: Packed, max_hits: int, options: SearchOptions) -> Matches:
-    measure, k = view.measure(options), options.get("k")
-    radius = measure.radius(options.get("max_distance"), options.get("min_similarity"))
-    if k is None:
-        k = DEFAULT_K if radius is None else None
-    elif type(k) is not int or not 0 < k <= view.limits.max_k:
-        view.limits.check("max_k", k := whole_number("k", k, 1), "k")
-    if k and radius is None and k * len(queries) > view.limits.max_hits:
-        view.limits.check("max_hits", min(k, len(corpus)) * len(queries), "the number of hits")
-    return corpus.search(queries, corpus.plan(measure, k, radius, options.get("strategy")), options, max_hits)
+def _answer(view: View, queries: Packed, own_key: int | None, options: SearchOptions, max_hits: int = 0) -> Answer:
+    leave_out = None if own_key is None else np.array([own_key])
+    return Answer.of(view, Inquiry(view, queries, options, leave_out, max_hits).for_each(), options)

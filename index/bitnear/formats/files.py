@@ -20,6 +20,7 @@ from bitnear.formats.frames import PARQUET_MAGIC, read_frame, read_parquet, writ
 from bitnear.formats.json_rows import read_json, write_jsonl
 from bitnear.formats.layout import parse_delimiter
 from bitnear.formats.model import Batch, Header, needs_stamp
+from bitnear.formats.molecule_files import write_sdf, write_smi
 from bitnear.formats.npy import MAGIC, read_npy, write_npy
 from bitnear.formats.reader import Reader
 from bitnear.formats.sdf import read_sdf
@@ -55,6 +56,8 @@ _WRITERS: dict[str, Callable[[Header, int, Iterable[Batch], bool], Iterator[byte
     "tsv": partial(write_table, delimiter="\t"),
     "jsonl": write_jsonl,
     "parquet": write_parquet,
+    "smi": write_smi,
+    "sdf": write_sdf,
 }
 _MEDIA_TYPES = {
     "npy": "application/x-npy",
@@ -63,6 +66,8 @@ _MEDIA_TYPES = {
     "tsv": "text/tab-separated-values; charset=utf-8",
     "jsonl": "application/x-ndjson",
     "parquet": "application/vnd.apache.parquet",
+    "smi": "chemical/x-daylight-smiles",
+    "sdf": "chemical/x-mdl-sdfile",
 }
 _SYNONYMS = {
     "ndjson": "jsonl",

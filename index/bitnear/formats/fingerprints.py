@@ -21,6 +21,7 @@ Notation = Literal["SMILES", "molfile"]
 T = TypeVar("T")
 
 CHUNK = 500
+SMILES_FIELD = "smiles"
 
 _ATOM = r"Cl|Br|[BCNOPSFIbcnops*]|\[[0-9]*[A-Za-z*][^][\s]*\]"
 _SMILES = re.compile(rf"(?:{_ATOM})(?:{_ATOM}|[-=#$:/\\.()%0-9<>~])*+(?: \|.*\|)?")
@@ -62,9 +63,13 @@ def check_computable(fingerprint: str | None, bits: int, name: str) -> Recipe:
             "give fingerprints from the program that made them"
         )
     type_length(fingerprint, bits)
+    need_rdkit()
+    return recipe
+
+
+def need_rdkit() -> None:
     if find_spec("rdkit") is None:
         raise MissingExtra("molecules need RDKit: install it with `pip install 'bitnear[chem]'`")
-    return recipe
 
 
 def fingerprint_smiles(smiles: object, fingerprint: str | None, bits: int, name: str) -> bytes:
@@ -85,7 +90,7 @@ def compute(texts: list[str], notation: Notation, recipe: Recipe, bits: int) -> 
     with rdBase.BlockLogs():
         for text in texts:
             try:
-                molecule = _parse(text, notation)
+                molecule = parse_molecule(text, notation)
                 packed = np.packbits(_fingerprinter(recipe, bits)(molecule)).tobytes()
                 smiles = text if notation == "SMILES" else Chem.MolToSmiles(molecule, canonical=False)
                 outcomes.append(Molecule(packed, smiles))
@@ -124,7 +129,7 @@ def _computed(texts: list[str], notation: Notation, recipe: Recipe, bits: int) -
     yield compute(texts, notation, recipe, bits)
 
 
-def _parse(text: str, notation: Notation) -> Any:
+def parse_molecule(text: str, notation: Notation) -> Any:
     from rdkit import Chem
 
     # RDKit would drop other characters from the ends of a SMILES, and stop at a space or NUL inside it.

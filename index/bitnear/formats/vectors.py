@@ -94,17 +94,36 @@ def decode_vectors(
     return stack((decode_vector(one, bits, bit_order, f"{name}[{i}]", fingerprint) for i, one in enumerate(many)), bits)
 
 
-def decode_queries(values: object, bits: int, bit_order: BitOrder | None, fingerprint: str | None) -> Packed:
+def decode_queries(
+    values: object, bits: int, bit_order: BitOrder | None, fingerprint: str | None, name: str = "queries"
+) -> Packed:
     """One vector or many."""
     many = plain_vectors(values)
     if many is None:
-        return stack([decode_vector(values, bits, bit_order, "queries", fingerprint)], bits)
-    matrix = as_matrix(many, bits, "queries")
+        return stack([decode_vector(values, bits, bit_order, name, fingerprint)], bits)
+    matrix = as_matrix(many, bits, name)
     if matrix is None:
-        return decode_vectors(many, bits, bit_order, "queries", fingerprint)
+        return decode_vectors(many, bits, bit_order, name, fingerprint)
     if matrix.shape == (64, 1) and matrix.dtype == np.int64 and np.ndim(many) == 1 and holds_bits(matrix):
         matrix = matrix.T  # a row of a matrix of 64 bits, which NumPy's default type cannot tell from 64 hashes
-    return pack(matrix, bits, bit_order, "queries")[0]
+    return pack(matrix, bits, bit_order, name)[0]
+
+
+def decode_masks(values: object, bits: int, bit_order: BitOrder | None, queries: int) -> Packed:
+    """One mask, or one for each of so many queries."""
+    many = isinstance(values, list) and values and not isinstance(values[0], Real | np.bool_)
+    masks = None if many and len(values) not in (1, queries) else decode_queries(values, bits, bit_order, None, "mask")  # type: ignore[arg-type]
+    if masks is None or len(masks) not in (1, queries):
+        raise InvalidInput(f"give one mask, or one for each of the {queries:,} queries")
+    return masks
+
+
+def smiles_of(value: object, bits: int) -> str | None:
+    """The SMILES of a vector that was given as a molecule."""
+    value = plain_vector(value) if hasattr(value, "GetNumAtoms") else value
+    if not is_molecule(value, bits):
+        return None
+    return value if isinstance(value, str) else value["smiles"]  # type: ignore[index]
 
 
 def as_matrix(many: Any, bits: int | None, name: str) -> NDArray[Any] | None:

@@ -1,18 +1,20 @@
 """Clusters of the rows that lie within a threshold of each other."""
 
+import heapq
 from collections.abc import Iterable
-from typing import NamedTuple, Unpack, get_args
+from typing import Any, NamedTuple, Unpack, cast, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bitnear.arguments import one_of
+from bitnear.arguments import flag, one_of
 from bitnear.errors import InvalidInput
 from bitnear.kernel.jit import kernel, step
 from bitnear.measures.measure import Measure
 from bitnear.options import ClusterOptions, MaxDistance, Method, PairOptions, checked
 from bitnear.results import Integers
 from bitnear.search.corpus import Corpus
+from bitnear.tabulating import data_frame
 from bitnear.search.index import Index, corpus_of
 from bitnear.search.join import MAX_PAIRS, Join, check_symmetric, places
 
@@ -26,6 +28,9 @@ class Clusters(NamedTuple):
     labels: Integers
     centres: Integers
 
+    def to_pandas(self) -> Any:
+        return data_frame({"row": np.arange(len(self.labels)), "cluster": self.labels, "centre": self.centres[self.labels]})
+
 
 def cluster(
     index: Index, method: Method, max_distance: MaxDistance = None, **options: Unpack[ClusterOptions]
@@ -34,11 +39,13 @@ def cluster(
 
     `butina`: rows take turns, those with the most neighbours first and later rows before earlier ones, as in RDKit.
     One that is still free becomes a centre and takes its free neighbours. This holds the pairs, up to `max_pairs`.
+    With `reordering`, only the neighbours that are still free count towards a row's turn.
 
     `components`: neighbours share a cluster, however long the chain. The centre is its first row, and clusters are
     numbered in that order. This holds no pairs.
     """
-    return find_clusters(corpus_of(index), method, Measure.of(options), max_distance, checked(options, ClusterOptions))
+    corpus = corpus_of(index)
+    return find_clusters(corpus, method, index.choose_measure(options), max_distance, checked(options, ClusterOptions))
 
 
 def find_clusters(
@@ -54,10 +61,12 @@ def find_clusters(
     check_symmetric(measure, "clusters")
     if max_distance is None and options.get("min_similarity") is None:
         raise InvalidInput("give max_distance or min_similarity")
-    join = Join(corpus, measure, max_distance, PairOptions(**options, k=None), None, max_pairs)
+    if (reordering := flag("reordering", options.get("reordering") or False)) and method != "butina":
+        raise InvalidInput("reordering applies only to the method butina")
+    join = Join(corpus, measure, max_distance, cast(PairOptions, options), None, max_pairs)
     blocks = join.blocks() if method == "butina" else join.links()
     pairs = (places(join.keys, np.stack((block.left, block.right))).astype(np.uint32) for block in blocks)
-    return (_butina if method == "butina" else _components)(len(join.keys), pairs)
+    return _butina(len(join.keys), pairs, reordering) if method == "butina" else _components(len(join.keys), pairs)
 
 
 def _components(count: int, blocks: Iterable[Places]) -> Clusters:
@@ -91,41 +100,53 @@ def _flatten(parents: Integers) -> None:
         parents[row] = parents[parents[row]]
 
 
-def _butina(count: int, blocks: Iterable[Places]) -> Clusters:
-    """A centre can take only rows whose turn is yet to come, so each pair is listed under its earlier row alone."""
+def _butina(count: int, blocks: Iterable[Places], reordering: bool) -> Clusters:
+    """In a fixed order, a centre can take only rows whose turn is yet to come: so a pair need be listed only once."""
     held, neighbours = list(blocks), np.zeros(count, np.int64)
     for pairs in held:
         np.add.at(neighbours, pairs.ravel(), 1)
-    queue = np.argsort(neighbours, kind="stable")[::-1].copy()
-    turns = np.argsort(queue)
-    offsets = np.zeros(count + 1, np.int64)
-    for pairs in held:
-        np.add.at(offsets, turns[pairs].min(axis=0), 1)
-    offsets = offsets.cumsum()
-    later = np.empty(offsets[-1], np.uint32)
+    ranks, sizes = neighbours * count + np.arange(count), neighbours
+    if not reordering:
+        sizes = np.zeros(count, np.int64)
+        for pairs in held:
+            pairs[:] = np.where(ranks[pairs[0]] > ranks[pairs[1]], pairs, pairs[::-1])
+            np.add.at(sizes, pairs[0], 1)
+    offsets = np.append(sizes, 0).cumsum()
+    lists = np.empty(offsets[-1], np.uint32)
     while held:
-        _enlist(held.pop(), turns, offsets, later)
-    return Clusters(*_take_turns(queue, offsets, later))
+        one, other = held.pop()
+        _enlist(one, other, offsets, lists)
+        if reordering:
+            _enlist(other, one, offsets, lists)
+    return Clusters(*_take_turns(ranks, offsets, lists, reordering))
 
 
 @kernel
-def _enlist(pairs: Places, turns: Integers, offsets: Integers, later: Places) -> None:
-    """Each turn's list fills from its end, so that in the end `offsets` holds the starts."""
-    for i in range(pairs.shape[1]):
-        one, other = pairs[0, i], pairs[1, i]
-        turn = min(turns[one], turns[other])
-        offsets[turn] -= 1
-        later[offsets[turn]] = other if turns[one] == turn else one
+def _enlist(owners: Places, rows: Places, offsets: Integers, lists: Places) -> None:
+    """Each owner's list fills from its end, so that in the end `offsets` holds the starts."""
+    for i in range(len(owners)):
+        offsets[owners[i]] -= 1
+        lists[offsets[owners[i]]] = rows[i]
 
 
 @kernel
-def _take_turns(queue: Integers, offsets: Integers, later: Places) -> tuple[Integers, Integers]:
-    labels, centres, found = np.full(len(queue), -1), np.empty_like(queue), 0
-    for turn, row in enumerate(queue):
-        if labels[row] < 0:
+def _take_turns(ranks: Integers, offsets: Integers, lists: Places, reordering: bool) -> tuple[Integers, Integers]:
+    """A rank is a row's neighbours times the number of rows, plus the row. One that has sunk goes back in the queue."""
+    count = len(ranks)
+    labels, centres, found = np.full(count, -1), np.empty_like(ranks), 0
+    queue = [-rank for rank in ranks]
+    heapq.heapify(queue)
+    while queue:
+        rank = -heapq.heappop(queue)
+        row = rank % count
+        if labels[row] < 0 and rank > ranks[row]:
+            heapq.heappush(queue, -ranks[row])
+        elif labels[row] < 0:
             labels[row], centres[found] = found, row
-            for neighbour in later[offsets[turn] : offsets[turn + 1]]:
-                if labels[neighbour] < 0:
-                    labels[neighbour] = found
+            for member in lists[offsets[row] : offsets[row + 1]]:
+                if labels[member] < 0:
+                    labels[member] = found
+                    for neighbour in lists[offsets[member] : offsets[member + 1] if reordering else 0]:
+                        ranks[neighbour] -= count
             found += 1
     return labels, centres[:found]

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import NamedTuple, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from bitnear.results import Distances, Integers
 from bitnear.search.corpus import Corpus, Part
 from bitnear.search.index import Index, corpus_of
 from bitnear.search.join import Join, check_symmetric, places
+from bitnear.tabulating import data_frame
 from bitnear.work import Progress
 
 _PICKED = -1.0  # as a gap
@@ -30,15 +31,18 @@ class Picks(NamedTuple):
     rows: Integers
     distances: Distances
 
+    def to_pandas(self) -> Any:
+        return data_frame({"row": self.rows, "distance": self.distances})
 
-def diverse(index: Index, n: int, *, first: Iterable[int] | None = None, **options: Unpack[DiverseOptions]) -> Picks:
+
+def diverse(index: Index, n: int | None = None, *, first: Iterable[int] | None = None, **options: Unpack[DiverseOptions]) -> Picks:
     """Pick n rows that lie far apart, or all the rows if there are fewer. A tie goes to the earlier row.
 
-    The picks begin with the rows in `first`, which count towards n, or else with one that the seed chooses.
+    With a threshold, no pick but the first ones lies within it of another, and n may be left out. The picks begin with the rows in `first`, which count towards n, or else with one that the seed chooses.
     """
     corpus = corpus_of(index)
     rows = [whole_number("each of first", row, 0, len(corpus) - 1) for row in listed(first)]
-    return pick(corpus, n, rows, Measure.of(options), checked(options, DiverseOptions))
+    return pick(corpus, n, rows, index.choose_measure(options), checked(options, DiverseOptions))
 
 
 def listed(first: object) -> list[object]:
@@ -48,10 +52,14 @@ def listed(first: object) -> list[object]:
     return [] if first is None else list(first)
 
 
-def pick(corpus: Corpus, n: int, first: Sequence[int], measure: Measure, options: DiverseOptions) -> Picks:
+def pick(corpus: Corpus, n: int | None, first: Sequence[int], measure: Measure, options: DiverseOptions) -> Picks:
     """As `diverse`, for rows that go by their places in `corpus.keys()`."""
     check_symmetric(measure, "diverse picks")
-    n, seed = whole_number("n", n, 1), whole_number("seed", given(options).get("seed", 0), 0, 2**32 - 1)
+    radius = measure.radius(options.get("max_distance"), options.get("min_similarity"))
+    if n is None and radius is None:
+        raise InvalidInput("give n, max_distance or min_similarity")
+    n = max(len(corpus), len(first)) if n is None else whole_number("n", n, 1)
+    seed = whole_number("seed", given(options).get("seed", 0), 0, 2**32 - 1)
     if len(first) > n:
         raise InvalidInput(f"n is {n:,}, but it includes the {len(first):,} rows of first")
     for row, times in Counter(first).most_common(1):
@@ -65,6 +73,8 @@ def pick(corpus: Corpus, n: int, first: Sequence[int], measure: Measure, options
         strategy, report = options.get("strategy"), options.get("progress") or (lambda done, total: None)
         pool = _Pool(corpus, measure, strategy, first, lambda done, total: report(len(first) * done // total, n))
         for done in range(len(first), n):
+            if radius is not None and pool.widest <= radius:
+                return Picks(picks.rows[:done], picks.distances[:done])
             picks.rows[done], picks.distances[done] = pool.farthest, pool.widest
             pool.take(pool.farthest)
             report(done + 1, n)

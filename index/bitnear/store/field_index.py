@@ -25,11 +25,13 @@ from bitnear.store.field_values import (
     ID_FIELD,
     KINDS,
     VOID,
+    WHOLE,
     Comparable,
     LabelField,
     comparable,
     roots_of,
     sorted_gently,
+    value_at,
     values_at,
 )
 from bitnear.store.records import Records

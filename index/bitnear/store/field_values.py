@@ -13,6 +13,9 @@ GAP = b"!gap"
 VOID = b"!void"
 """Stands for a list in which the path finds no object. It neither exists nor equals null."""
 
+WHOLE = "$="
+"""Before a path, it names the index that has one value for each row: a list does not count by its items there."""
+
 KINDS = {int: 0, float: 0, str: 1, bytes: 2}
 
 _SORTED_AT_ONCE = 16_384  # a sort holds the GIL
@@ -44,8 +47,19 @@ def values_at(value: Any, path: str) -> set[Comparable]:
     return set(_follow(value, path)) or {VOID}
 
 
+def value_at(value: Any, path: str) -> Any:
+    """The one value that a path leads to through objects, or GAP."""
+    if not isinstance(value, dict):
+        return GAP
+    if path in value:
+        return value[path]
+    key = next((key for key in roots_of(path) if key in value), None)
+    return GAP if key is None else value_at(value[key], path[len(key) + 1 :])
+
+
 def roots_of(path: str) -> list[str]:
     """The keys with which a path may begin, the longest first."""
+    path = path.removeprefix(WHOLE)
     if isinstance(path, LabelField):
         return [path.key]
     return [path, *(path[:i] for i in reversed(range(len(path))) if path[i] == ".")]

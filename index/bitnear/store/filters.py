@@ -2,18 +2,20 @@
 
 import reprlib
 from collections.abc import Callable
+from copy import copy
 from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 import orjson
 
+from bitnear.arguments import MAX_PATH
 from bitnear.errors import InvalidInput
 from bitnear.kernel.tiles import Mask
 from bitnear.limits import Limits
 from bitnear.store.entries import encode_json, parse_id
 from bitnear.store.field_index import FieldIndex, FieldIndexes
-from bitnear.store.field_values import ID_FIELD, Comparable, LabelField, comparable
+from bitnear.store.field_values import ID_FIELD, WHOLE, Comparable, LabelField, comparable
 
 
 class _Indexed(NamedTuple):
@@ -27,7 +29,6 @@ Test = Callable[[_Indexed], Mask]
 
 _ORDERINGS = ("$gt", "$gte", "$lt", "$lte")
 _OPERATORS = ("$eq", "$ne", "$in", "$nin", "$all", "$exists", *_ORDERINGS)
-_LONGEST_FIELD = 1000
 
 
 class Predicate:
@@ -38,6 +39,25 @@ class Predicate:
         self.size = 0
         self._limits = limits
         self._test = self._document(document, "filter", 0)
+
+    @staticmethod
+    def with_labels(field: str) -> "Predicate":
+        """The rows whose field is a string, a number or a boolean."""
+        # A comparison holds only within one JSON type, so these four admit them all.
+        kinds = ("$gte", {""}), ("$gte", {0}), ("$lt", {0}), ("$in", {comparable(True), comparable(False)})
+        return _on_whole(field, _any([partial(_compare, WHOLE + field, *kind) for kind in kinds]))  # type: ignore[arg-type]
+
+    @staticmethod
+    def without_values(field: str, values: set[Comparable]) -> "Predicate":
+        """The rows whose field is none of these. A missing one counts as null."""
+        return _on_whole(field, _not(partial(_compare, WHOLE + field, "$in", values)))
+
+    def within(self, other: "Predicate | None") -> "Predicate":
+        """The rows that pass both."""
+        both = copy(self)
+        if other:
+            both.fields, both._test = self.fields | other.fields, _all([self._test, other._test])
+        return both
 
     def test(self, indexes: FieldIndexes) -> Mask:
         """The slots that match. It may also set bits that are no row's, which the caller must clear."""
@@ -62,8 +82,8 @@ class Predicate:
             return _all(tests) if key == "$and" else _any(tests)
         if key.startswith("$") and key != ID_FIELD and not isinstance(key, LabelField):
             raise InvalidInput(f"{name} is unknown: here a filter takes a field, $id, $and, $or or $not")
-        if len(key) > _LONGEST_FIELD and "." in key:
-            raise InvalidInput(f"a field of {parent} is longer than the limit of {_LONGEST_FIELD:,} characters")
+        if len(key) > MAX_PATH and "." in key:
+            raise InvalidInput(f"a field of {parent} is longer than the limit of {MAX_PATH:,} characters")
         self.fields.add(key)
         if isinstance(value, dict) and any(str(operator).startswith("$") for operator in value):
             return _all([self._operator(key, operator, operand, name) for operator, operand in value.items()])
@@ -103,6 +123,12 @@ class Predicate:
     def _count(self, items: int) -> None:
         self.size += items
         self._limits.check("max_filter_size", self.size, "the size of filter")
+
+
+def _on_whole(field: str, test: Test) -> Predicate:
+    predicate = Predicate({}, Limits())
+    predicate.fields, predicate._test = {WHOLE + field}, test
+    return predicate
 
 
 def _list(name: str, value: object) -> list[object]:

@@ -38,9 +38,7 @@ class Edits:
     @cached_property
     def records(self) -> Records:
         """In the order of `rows`."""
-        edits = [self.lines[row] for row in self.rows.tolist()]
-        text = np.frombuffer(b"".join(edit.record for edit in edits), np.uint8)
-        return Records(text, line_starts(text), np.array([edit.id_length for edit in edits], np.int32))
+        return Records.of([self.lines[row] for row in self.rows.tolist()])
 
     @cached_property
     def indexes(self) -> tuple[FieldIndexes, Mask]:

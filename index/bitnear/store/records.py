@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from bitnear.kernel.jit import entry, kernel
 from bitnear.kernel.pointers import pointer_to
 from bitnear.packing import Packed
+from bitnear.store.table import Edit
 from bitnear.results import Integers, Metadata
 
 RecordText = bytes | memoryview
@@ -64,6 +65,11 @@ class Records:
     def __init__(self, text: NDArray[np.uint8], starts: Integers, id_lengths: NDArray[np.int32]) -> None:
         self._text, self._starts, self._id_lengths = text, starts, id_lengths
         self.text, self.starts = text.data, starts.data  # memory views give single items far faster than arrays
+
+    @staticmethod
+    def of(edits: Sequence[Edit]) -> "Records":
+        text = np.frombuffer(b"".join(edit.record for edit in edits), np.uint8)
+        return Records(text, line_starts(text), np.array([edit.id_length for edit in edits], np.int32))
 
     @cached_property
     def longest(self) -> int:

@@ -43,6 +43,11 @@ class Settings(NamedTuple):
         """The bytes of a stored vector."""
         return byte_length(self.bits)
 
+    @property
+    def shown_width(self) -> int:
+        """The most bytes of a vector in a reply."""
+        return 2 * self.width
+
     def changed(self, **changes: Any) -> "Settings":
         """These settings with every change that is not None, checked and in their usual spelling."""
         new = self._replace(**given(changes))

@@ -10,7 +10,8 @@ import numpy as np
 import orjson
 
 from bitnear.errors import NotFound
-from bitnear.formats import Batch, decode_vectors, encode_hex
+from bitnear.formats import Batch, decode_vector, decode_vectors, encode_hex
+from bitnear.formats.vectors import decode_masks
 from bitnear.limits import Limits
 from bitnear.measures.measure import Measure
 from bitnear.options import MeasureOptions
@@ -19,6 +20,7 @@ from bitnear.results import Distances, Health, Hit, Info, Integers, Metadata, Re
 from bitnear.search.corpus import Corpus, Part
 from bitnear.search.searchers import Searchers
 from bitnear.store.entries import parse_id
+from bitnear.store.field_values import GAP, value_at
 from bitnear.store.filters import Predicate
 from bitnear.store.layer import Layer, due_merges
 from bitnear.store.records import RecordText, Spans, Woven, chosen, id_of, parse_records, weave
@@ -73,18 +75,26 @@ class View:
         self.limits.check("max_batch", len(rows), f"the number of {name}")
         return rows
 
+    def decode_one(self, vector: object) -> Packed:
+        settings = self.settings
+        row = decode_vector(vector, settings.bits, settings.input_order, "vector", settings.fingerprint)
+        return np.ndarray((1, len(row)), np.uint8, bytearray(row))
+
+    def decode_masks(self, mask: object, queries: int) -> Packed:
+        return decode_masks(mask, self.settings.bits, self.settings.input_order, queries)
+
     def filter(self, document: object) -> Predicate | None:
         return document if document is None or isinstance(document, Predicate) else Predicate(document, self.limits)
 
-    def corpus(self, filter: object = None, leave_out: int | None = None, progress: Progress | None = None) -> Corpus:
-        """The rows that match, but for one key, ready to search. `progress` can stop a first filter's reading."""
+    def corpus(self, filter: object = None, leave_out: Integers | None = None, progress: Progress | None = None) -> Corpus:
+        """The rows that match, but for some ascending keys, ready to search. `progress` can stop a first filter's reading."""
         if filter is None and leave_out is None:
             return self.whole
         predicate, parts = self.filter(filter), []
         for layer in self.layers:
             if predicate and progress:
                 layer.segment.indexes.fetch(predicate.fields, progress)
-            layer = layer if leave_out is None else layer.without(np.array([leave_out]))
+            layer = layer if leave_out is None else layer.without(leave_out)
             parts.append(Part(layer.segment.tiles, layer.mask(predicate)))
         return self.searchers.corpus(self.settings.bits, parts)
 
@@ -93,12 +103,18 @@ class View:
         parsed = self.filter(filter)
         return (layer.segment.keys[rows] for layer in self.layers for rows in layer.rows(parsed, least))
 
-    def key_of(self, id: object) -> int:
+    def find(self, id: object) -> int | None:
+        """The key of the row with this id."""
         text = parse_id(id)
         for layer in self.layers:
             if (key := layer.find(text)) is not None:
                 return key
-        raise NotFound(f"collection {self.name!r} has no row with the id {text!r}")
+        return None
+
+    def key_of(self, id: object) -> int:
+        if (key := self.find(id)) is None:
+            raise NotFound(f"collection {self.name!r} has no row with the id {parse_id(id)!r}")
+        return key
 
     def keys_of(self, ids: Sequence[str]) -> dict[str, int]:
         """The key of each of the ids that exists."""
@@ -119,26 +135,28 @@ class View:
 
     def values(self, field: str, keys: Integers) -> list[Any]:
         """One metadata field of each row; None where a row lacks it."""
-        return [row.get(field) for span in self.pieces(keys) for row in self._fetch(keys[span])[1]]
+        found = (value_at(row, field) for span in self.pieces(keys) for row in self.fetch(keys[span])[1])
+        return [None if value is GAP else value for value in found]
 
-    def hits(self, keys: Integers, distances: Distances, progress: Progress | None = None) -> list[Hit]:
-        hits: list[Hit] = []
-        for span in self.pieces(keys) if len(keys) >= _FEW_KEYS else (slice(None),):
-            if progress and hits:
-                progress(len(hits), len(keys))
-            ids, metadata = self._fetch(keys[span])
-            hits += map(tuple.__new__, repeat(Hit), zip(ids, distances[span].tolist(), metadata, strict=True))
-        return hits
+    def fetch(self, keys: Integers, fields: list[str] | None = None) -> tuple[list[str], list[Metadata]]:
+        """The rows' ids, and their metadata or some fields of it."""
+        if fields == []:
+            return self.ids(keys), [{} for _ in range(len(keys))]
+        lines = self._lines(keys) if len(keys) < _FEW_KEYS else [weave(len(keys), [*self._spans(keys), b","]).text]
+        ids, metadata = parse_records(lines)
+        if fields:
+            metadata = [{name: value for name in fields if (value := value_at(row, name)) is not GAP} for row in metadata]
+        return ids, metadata
 
     def records(self, keys: Integers) -> list[Record]:
-        ids, metadata = self._fetch(keys)
+        ids, metadata = self.fetch(keys)
         return list(map(Record, ids, self.shown_vectors(keys), metadata))
 
-    def objects(self, keys: Integers, fields: Sequence[bytes], choices: Integers) -> Woven:
-        """Each row as a JSON object and a comma: its id, then its choice of `fields`, then its metadata."""
+    def objects(self, keys: Integers, fields: Sequence[bytes], choices: Integers, bare: bool = False) -> Woven:
+        """Each row as a JSON object and a comma: its id, then its choice of `fields`, then its metadata unless `bare`."""
         ids, metadata = self._spans(keys)
         middles = chosen([field + b'"metadata":' for field in fields], choices)
-        return weave(len(keys), [b'{"id":', ids, middles, metadata, b"},"])
+        return weave(len(keys), [b'{"id":', ids, middles, b"{}" if bare else metadata, b"},"])
 
     def text_size(self, keys: Integers) -> int:
         """The bytes of a few rows' ids and metadata."""
@@ -171,7 +189,7 @@ class View:
         for run in _runs(keys, max(_RUN_BYTES // self.settings.width, 1)):
             vectors = self.vectors(run)  # far quicker for many rows at once, since neighbours lie far apart
             for span in self.pieces(run, self.settings.width):
-                yield Batch(vectors[span], *self._fetch(run[span])) if labelled else Batch(vectors[span])
+                yield Batch(vectors[span], *self.fetch(run[span])) if labelled else Batch(vectors[span])
 
     @cached_property
     def longest_record(self) -> int:
@@ -180,11 +198,6 @@ class View:
     def _lines(self, keys: Integers) -> list[RecordText]:
         layers, firsts = self.layers, self._firsts
         return [layers[bisect_right(firsts, key) - 1].line(key) for key in keys.tolist()]
-
-    def _fetch(self, keys: Integers) -> tuple[list[str], list[Metadata]]:
-        if len(keys) < _FEW_KEYS:
-            return parse_records(self._lines(keys))
-        return parse_records([weave(len(keys), [*self._spans(keys), b","]).text])
 
     def _spans(self, keys: Integers) -> tuple[list[Spans], list[Spans]]:
         """Where the rows' ids lie, and where their metadata."""

@@ -1,0 +1,120 @@
+"""Some queries, and what their options ask of a view."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from bitnear.arguments import field_name, whole_number
+from bitnear.errors import InvalidInput
+from bitnear.options import SearchOptions
+from bitnear.packing import Packed
+from bitnear.results import Integers, Matches, Ranking
+from bitnear.search.corpus import Corpus
+from bitnear.search.ranking import rank
+from bitnear.store.field_values import comparable
+from bitnear.store.filters import Predicate
+from bitnear.store.view import View
+
+DEFAULT_K = 10
+
+_ALL = slice(None)
+_HITS_A_GROUP = 4
+_LEAST_FETCH = 32
+
+
+class Inquiry:
+    __slots__ = ("_filter", "_k", "_leave_out", "_masks", "_max_hits", "_measure", "_options", "_queries", "_view", "radius")
+
+    def __init__(
+        self, view: View, queries: Packed, options: SearchOptions, leave_out: Integers | None = None, max_hits: int = 0
+    ) -> None:
+        """`leave_out` has ascending keys. `max_hits` takes the place of the view's limit."""
+        self._view, self._queries, self._options, self._leave_out = view, queries, options, leave_out
+        self._max_hits, self._filter = max_hits or view.limits.max_hits, view.filter(options.get("filter"))
+        self._measure, k, mask = view.measure(options), options.get("k"), options.get("mask")
+        self.radius = self._measure.radius(options.get("max_distance"), options.get("min_similarity"))
+        if k is None:
+            k = DEFAULT_K if self.radius is None else None
+        elif type(k) is not int or not 0 < k <= view.limits.max_k:
+            view.limits.check("max_k", k := whole_number("k", k, 1), "k")
+        self._k, self._masks = k, None if mask is None else view.decode_masks(mask, len(queries))
+
+    def for_each(self) -> Matches:
+        """A list of hits for each query."""
+        k, radius, count, limits = self._k, self.radius, len(self._queries), self._view.limits
+        corpus = self.corpus(self._filter)
+        if (field := self._options.get("group_by")) is not None:
+            return self._grouped(corpus, field_name("group_by", field))
+        if k and radius is None and k * count > limits.max_hits:
+            limits.check("max_hits", min(k, len(corpus)) * count, "the number of hits")
+        return self.nearest(corpus, k, _ALL, radius)
+
+    def for_any(self) -> Ranking:
+        """One list for them all."""
+
+        def search(filter: Predicate | None, k: int | None) -> Ranking:
+            some = partial(self.nearest, self.corpus(filter), k)
+            return rank(some, len(self._queries), k, self.radius, self._max_hits, self._options.get("progress"))
+
+        if (field := self._options.get("group_by")) is None:
+            return search(self._filter, self._k)
+        field, fetch = field_name("group_by", field), self._first_fetch()
+        return self._best_of_groups(field, search(self._filter, fetch), fetch, search)
+
+    def counts(self) -> Integers:
+        corpus = self.corpus(self._filter)
+        planned = corpus.plan(self._measure, None, self.needed_radius(), self._options.get("strategy"))
+        return corpus.count(self._queries, planned, self._options, self._masks)
+
+    def needed_radius(self) -> float:
+        if self.radius is None:
+            raise InvalidInput("give max_distance or min_similarity")
+        return self.radius
+
+    def corpus(self, filter: Predicate | None) -> Corpus:
+        return self._view.corpus(filter, self._leave_out, self._options.get("progress"))
+
+    def nearest(self, corpus: Corpus, k: int | None, span: slice, radius: float | None) -> Matches:
+        """The hits of a span of the queries."""
+        masks = self._masks if self._masks is None or len(self._masks) == 1 else self._masks[span]
+        planned = corpus.plan(self._measure, k, radius, self._options.get("strategy"))
+        return corpus.search(self._queries[span], planned, self._options, self._max_hits, masks)
+
+    def _first_fetch(self) -> int:
+        return min(max(_HITS_A_GROUP * (self._k or 0), _LEAST_FETCH), self._max_hits)
+
+    def _grouped(self, corpus: Corpus, field: str) -> Matches:
+        fetch = max(min(self._first_fetch(), self._max_hits // max(len(self._queries), 1)), 1)
+        first, lists, count = self.nearest(corpus, fetch, _ALL, self.radius), [], 0
+
+        def search(query: int, filter: Predicate, k: int) -> Ranking:
+            _, rows, distances, plan = self.nearest(self.corpus(filter), k, slice(query, query + 1), self.radius)
+            return Ranking(rows, distances, rows, plan)
+
+        for query, (start, end) in enumerate(pairwise(first.offsets.tolist())):
+            own = Ranking(first.rows[start:end], first.distances[start:end], first.rows[start:end], first.plan)
+            lists.append(self._best_of_groups(field, own, fetch, partial(search, query)))
+            self._view.limits.check("max_hits", count := count + len(lists[-1].rows), "the number of hits")
+        offsets = np.cumsum([0, *(len(each.rows) for each in lists)])
+        rows, distances = (np.concatenate([first[i + 1][:0], *(each[i] for each in lists)]) for i in (0, 1))
+        return Matches(offsets, rows, distances, first.plan)
+
+    def _best_of_groups(
+        self, field: str, found: Ranking, fetch: int, search: Callable[[Predicate, int], Ranking]
+    ) -> Ranking:
+        """`found` has the first `fetch` hits. While they show too few groups, search again without those groups."""
+        seen, parts, plan = set(), [], found.plan
+        while True:
+            firsts = []
+            for place, value in enumerate(map(comparable, self._view.values(field, found.rows))):
+                if value not in seen and len(seen) != self._k:
+                    seen.add(value)
+                    firsts.append(place)
+            parts.append([column[firsts] for column in found[:3]])
+            if len(seen) == self._k or len(found.rows) < fetch:
+                return Ranking._make((*map(np.concatenate, zip(*parts, strict=True)), plan))
+            self._view.limits.check("max_hits", len(seen), "the number of hits")
+            fetch = min(max(_HITS_A_GROUP * len(firsts), _LEAST_FETCH), self._max_hits)
+            found = search(Predicate.without_values(field, seen).within(self._filter), fetch)
