@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from bitnear.errors import InvalidInput
 from bitnear.options import ClassifyOptions, EvaluateOptions, FeatureOptions, given
 from bitnear.search.corpus import Corpus
-from bitnear.store.field_values import LabelField
+from bitnear.store.field_values import ScalarField
 from bitnear.store.view import View
 from bitnear.studies import selection, voting
 from bitnear.studies.samples import Classes
@@ -39,7 +39,7 @@ def _labelled(view: View, label: str, filter: object) -> Corpus:
     """The rows that pass the filter and have a label."""
     if not isinstance(label, str) or label.startswith("$"):
         raise InvalidInput(f"label must be the name of a metadata field, not {label!r}")
-    has_label = {LabelField.of(label): {"$exists": True}}
+    has_label = {ScalarField.of(label): {"$exists": True}}
     view.filter(filter)  # alone first, so that an error names the place in the caller's own filter
     corpus = view.corpus(has_label if filter is None else {"$and": [filter, has_label]})
     if not len(corpus):

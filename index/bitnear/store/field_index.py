@@ -26,7 +26,7 @@ from bitnear.store.field_values import (
     KINDS,
     VOID,
     Comparable,
-    LabelField,
+    ScalarField,
     comparable,
     roots_of,
     sorted_gently,
@@ -124,7 +124,7 @@ class _Collector:
     def add(self, ids: list[str], metadata: list[Metadata], slots: Slots) -> None:
         field, known = self._field, self._values
         found: list[Any] = ids if field == ID_FIELD else [row.get(self.roots[0], GAP) for row in metadata]
-        if isinstance(field, LabelField):
+        if isinstance(field, ScalarField):
             found = [value if isinstance(value, str | int | float) else GAP for value in found]
         kinds = set(map(type, found))
         if list in kinds or (len(self.roots) > 1 and GAP in found):

@@ -18,13 +18,13 @@ KINDS = {int: 0, float: 0, str: 1, bytes: 2}
 _SORTED_AT_ONCE = 16_384  # a sort holds the GIL
 
 
-class LabelField(str):
+class ScalarField(str):
     """A field that exists only where a row has that very key, with a string, a number or a boolean. Users' filters
     cannot name one: its text is the key behind a `$`.
     """
 
     @classmethod
-    def of(cls, key: str) -> "LabelField":
+    def of(cls, key: str) -> "ScalarField":
         return cls(f"$label {key}")
 
     @property
@@ -46,7 +46,7 @@ def values_at(value: Any, path: str) -> set[Comparable]:
 
 def roots_of(path: str) -> list[str]:
     """The keys with which a path may begin, the longest first."""
-    if isinstance(path, LabelField):
+    if isinstance(path, ScalarField):
         return [path.key]
     return [path, *(path[:i] for i in reversed(range(len(path))) if path[i] == ".")]
 

@@ -13,7 +13,7 @@ from bitnear.kernel.tiles import Mask
 from bitnear.limits import Limits
 from bitnear.store.entries import encode_json, parse_id
 from bitnear.store.field_index import FieldIndex, FieldIndexes
-from bitnear.store.field_values import ID_FIELD, Comparable, LabelField, comparable
+from bitnear.store.field_values import ID_FIELD, Comparable, ScalarField, comparable
 
 
 class _Indexed(NamedTuple):
@@ -60,7 +60,7 @@ class Predicate:
         if key in ("$and", "$or"):
             tests = [self._document(item, f"{name}[{i}]", depth + 1) for i, item in enumerate(_list(name, value))]
             return _all(tests) if key == "$and" else _any(tests)
-        if key.startswith("$") and key != ID_FIELD and not isinstance(key, LabelField):
+        if key.startswith("$") and key != ID_FIELD and not isinstance(key, ScalarField):
             raise InvalidInput(f"{name} is unknown: here a filter takes a field, $id, $and, $or or $not")
         if len(key) > _LONGEST_FIELD and "." in key:
             raise InvalidInput(f"a field of {parent} is longer than the limit of {_LONGEST_FIELD:,} characters")
