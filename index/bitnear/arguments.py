@@ -2,6 +2,7 @@
 
 import json
 import math
+import reprlib
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime, time
@@ -10,6 +11,8 @@ from numbers import Integral, Real
 from typing import Any, NoReturn
 
 from bitnear.errors import InvalidInput
+
+MAX_PATH = 1000  # characters of a path to a field
 
 
 def whole_number(name: str, value: object, least: int, most: int | None = None) -> int:

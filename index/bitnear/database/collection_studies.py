@@ -7,7 +7,6 @@ from bitnear.store.filters import Predicate
 from bitnear.errors import InvalidInput
 from bitnear.options import ClassifyOptions, EvaluateOptions, FeatureOptions, given
 from bitnear.search.corpus import Corpus
-from bitnear.store.field_values import LabelField
 from bitnear.store.view import View
 from bitnear.studies import selection, voting
 from bitnear.studies.samples import Classes
