@@ -6,53 +6,86 @@ never moves the row away.
 
 import numpy as np
 
-from bitnear.kernel.jit import step
-from bitnear.kernel.query import CLEAR, MEMO_SIZE, Query
+from bitnear.kernel.jit import routine, step
+from bitnear.kernel.pointers import record_at
+from bitnear.kernel.query import BOTH, CLEAR, Query, terms_of
 from bitnear.measures import formulas
 
 distance = step(formulas.distance)
 
 ROUNDING = 1e-13  # Correlation's long products are rounded, which may bend that fact by a few last digits
 
+MEMO = np.dtype([("radius", np.float64), ("ones", np.int32), ("shared", np.int32)])
+"""The least S11 with which a row of some popcount is within some radius."""
+MEMO_BYTES = MEMO.itemsize
+MEMOS = 64  # for each query
+
 
 @step
 def distance_at(query: Query, ones: int, shared: int) -> float:
     """The distance to a row with this popcount and this S11."""
-    own = query.state.ones
-    return distance(query.terms, shared, own - shared, ones - shared, query.bits - own - ones + shared)
+    own = query.ones
+    return distance(terms_of(query), shared, own - shared, ones - shared, query.bits - own - ones + shared)
 
 
 @step
-def shared_at(query: Query, side: int, ones: int, misses: int) -> int:
-    """The S11 of a row with this popcount and these misses. It also turns an S11 back into misses."""
-    shared: int = (ones if side == CLEAR else query.state.ones) - misses
-    return shared
+def distance_by_misses(query: Query, ones: int, misses: int) -> float:
+    """The distance to a row with this popcount, and these misses on the query's present side."""
+    if query.side == BOTH:
+        return float(misses)
+    return distance_at(query, ones, (ones if query.side == CLEAR else query.ones) - misses)
 
 
 @step
-def _within(query: Query, ones: int, shared: int) -> bool:
-    near: bool = distance_at(query, ones, shared) <= query.state.radius + ROUNDING
-    return near
+def budget_for(query: Query, side: int, fewest: int, most: int) -> int:
+    """A budget that is safe for all rows with popcounts from `fewest` to `most`; negative if none can be a hit.
+
+    On the set side, clearing a bit that only the row has mends it and keeps its misses, so the lowest popcount
+    has the largest budget. On the clear side, setting a bit that only the query has does, so the highest has.
+    """
+    if side == BOTH:
+        return int(min(query.radius, query.length))
+    fewest, most = max(fewest, query.fewest), min(most, query.most)
+    if fewest > most:
+        return -1
+    ones = most if side == CLEAR else fewest
+    memo = record_at(query.memos + (ones & MEMOS - 1) * query.memo_stride, MEMO)
+    if memo.ones != ones or memo.radius != query.radius:
+        memo.shared = _least_shared(query, ones, memo.shared if memo.ones == ones else query.last_shared)
+        memo.ones, memo.radius = ones, query.radius
+    budget: int = (ones if side == CLEAR else query.ones) - memo.shared
+    return budget
 
 
 @step
+def least_misses(query: Query, fewest: int, most: int) -> int:
+    """The fewest misses of a row of the present tile with a popcount from `fewest` to `most`.
+
+    S10 + S01 is the Hamming distance, and S10 − S01 the difference of the popcounts.
+    """
+    if query.side == BOTH:
+        return 0
+    surplus = fewest - query.ones if query.side == CLEAR else query.ones - most
+    least: int = max(0, (query.apart + surplus + 1) >> 1)
+    return least
+
+
+@routine
 def narrow_window(query: Query) -> None:
     """Find the popcounts at which any row could be a hit.
 
     The best row of a popcount is nested with the query. Mending takes it a step towards the query's own popcount,
     so those that pass form one range around that.
     """
-    state = query.state
-    if state.window_radius == state.radius:
-        return
-    state.window_radius = state.radius
-    state.fewest, state.most = _last_nested(query, state.fewest), _last_nested(query, state.most)
+    if query.window_radius != query.radius and query.usual_side != BOTH:
+        query.window_radius = query.radius
+        query.fewest, query.most = _last_nested(query, query.fewest), _last_nested(query, query.most)
 
 
-@step
+@routine
 def _last_nested(query: Query, end: int) -> int:
     """From the query's popcount towards `end`, the last whose nested row passes; the query's own if none does."""
-    own: int = query.state.ones
+    own: int = query.ones
     sign = 1 if end > own else -1
     low, high = 0, abs(end - own)
     middle = high  # most often the end still passes
@@ -64,46 +97,38 @@ def _last_nested(query: Query, end: int) -> int:
 
 
 @step
-def reach(query: Query) -> int:
-    """A Hamming distance beyond which no row is a hit. Found once, it stays true as the radius shrinks."""
-    state = query.state
-    if state.radius == np.inf:
-        return query.bits
-    if state.reach < 0:
-        shared = state.reach = 0
-        for ones in range(state.fewest, state.most + 1):
-            shared = _least_shared(query, ones, shared)
-            state.reach = max(state.reach, state.ones + ones - 2 * shared)
-    farthest: int = state.reach
-    return farthest
+def out_of_reach(query: Query, apart: int) -> bool:
+    """Whether no row at this Hamming distance or more is a hit. The reach is found anew only where that may tell."""
+    if apart and apart <= query.reach and query.reach_radius != query.radius:
+        if apart <= 2 * budget_for(query, CLEAR, query.ones, query.ones):
+            return False
+        query.reach, query.reach_radius = 0, query.radius
+        for ones in range(query.fewest, query.most + 1):
+            query.reach = max(query.reach, query.ones + ones - 2 * _least_shared(query, ones, query.last_shared))
+    beyond: bool = apart > query.reach
+    return beyond
 
 
-@step
-def lane_budget(query: Query, side: int, fewest: int, most: int) -> int:
-    """A budget that is safe for all rows with popcounts from `fewest` to `most`; negative if none can be a hit.
+@routine
+def _least_shared(query: Query, ones: int, guess: int) -> int:
+    """The least S11 with which a row of this popcount passes; one past the greatest if none does.
 
-    On the set side, clearing a bit that only the row has mends it and keeps its misses, so the lowest popcount
-    has the largest budget. On the clear side, setting a bit that only the query has does, so the highest has.
+    The search leaps away from the guess, which is seldom far off, until that would pass the middle of what is left.
     """
-    state = query.state
-    fewest, most = max(fewest, state.fewest), min(most, state.most)
-    if fewest > most:
-        return -1
-    ones = most if side == CLEAR else fewest
-    at = ones & (MEMO_SIZE - 1)
-    if state.memo_ones[at] != ones or state.memo_radius[at] != state.radius:
-        state.memo_shared[at] = _least_shared(query, ones, state.memo_shared[at] if state.memo_ones[at] == ones else 0)
-        state.memo_ones[at], state.memo_radius[at] = ones, state.radius
-    return shared_at(query, side, ones, state.memo_shared[at])
+    own: int = query.ones
+    low, high = max(0, own + ones - query.bits), min(own, ones) + 1
+    probe, leap = min(max(guess, low), high - 1), 1
+    while low < high:
+        if _within(query, ones, probe):
+            high, probe = probe, max(probe - leap, (low + probe) >> 1)
+        else:
+            low, probe = probe + 1, min(probe + leap, (probe + 1 + high) >> 1)
+        leap *= 2
+    query.last_shared = low
+    return low
 
 
 @step
-def _least_shared(query: Query, ones: int, known: int) -> int:
-    """The least S11, from `known` up, with which a row of this popcount passes; one past the greatest if none."""
-    own: int = query.state.ones
-    low, high = max(known, own + ones - query.bits), min(own, ones) + 1
-    middle = low  # most often the last answer still holds
-    while low < high:
-        low, high = (low, middle) if _within(query, ones, middle) else (middle + 1, high)
-        middle = (low + high) >> 1
-    return low
+def _within(query: Query, ones: int, shared: int) -> bool:
+    near: bool = distance_at(query, ones, shared) <= query.radius + ROUNDING
+    return near

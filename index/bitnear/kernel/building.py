@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bitnear.kernel.grouping import Words, group, hamming
+from bitnear.kernel.grouping import Words, frozen, group, hamming
 from bitnear.kernel.jit import kernel, step
 from bitnear.kernel.lanes import LANE_ROWS, LANE_WORDS, popcount
 from bitnear.kernel.pointers import Pointer, pointer_to
@@ -16,11 +16,12 @@ _MAX_PIVOTS = 32
 def build_tiles(rows: Packed, bits: int, keys: Integers) -> Tiles:
     """Tiles of these rows, whose keys must ascend."""
     words = _as_words(rows)
-    tile_lanes = _tile_lanes(len(rows))
-    order, pivots = group(words, tile_lanes * LANE_ROWS)
-    tiles = Tiles.allocate(Shape(bits, len(rows), tile_lanes, min(len(pivots), _MAX_PIVOTS)))
+    order, tile_lanes, pivots, cells = group(words, _tile_lanes(len(rows)))
+    tiles = Tiles.allocate(Shape(bits, len(rows), tile_lanes, min(len(pivots), _MAX_PIVOTS), len(cells)))
     tiles.sections.pivots[:] = pivots[:_MAX_PIVOTS]
-    tiles.sections.blanks[1] = -1
+    for number, cell in enumerate(cells):
+        first, last = (place // (tile_lanes * LANE_ROWS) for place in (cell.start, cell.end - 1))
+        tiles.sections.centres[number], tiles.sections.cells[number] = cell.centre, (first, last, cell.radius)
     _fill(tiles.address, words, order)
     tiles.keys[:] = keys[order]
     return tiles
@@ -36,9 +37,7 @@ def _as_words(rows: Packed) -> Words:
         padded = np.zeros((len(rows), rows.shape[1] // 8 * 8 + 8), np.uint8)
         padded[:, : rows.shape[1]] = rows
         rows = padded
-    words = np.require(rows.view(np.int64), requirements=["C", "A"])
-    words.flags.writeable = False  # writable arrays would compile the kernels a second time
-    return words
+    return frozen(np.require(rows.view(np.int64), requirements=["C", "A"]))
 
 
 @kernel
@@ -114,11 +113,15 @@ def _write_lane(tiling: Tiling, lane: int, words: Words, members: Pointer, block
 
 @step
 def _measure_columns(tiling: Tiling, tile: Tile) -> None:
+    """Note the tile's densities, and fill its column of all rows."""
     size, total = min(tile.lanes * LANE_ROWS, tiling.rows - tile.first_lane * LANE_ROWS), 0
+    least, greatest = 255, 0
     for column in range(tiling.columns):
         ones = 0
         for word in range(tile.lanes * LANE_WORDS):
             ones += popcount(tile.columns[column * tile.stride + word])
-        tiling.at.density[column * tiling.tiles + tile.number] = (255 * ones + size // 2) // size
-        total += ones
-    tiling.at.typical[tile.number] = total // size
+        density = tiling.at.density[column * tiling.tiles + tile.number] = (255 * ones + size // 2) // size
+        least, greatest, total = min(least, density), max(greatest, density), total + ones
+    tiling.at.contrast[tile.number], tiling.at.typical[tile.number] = greatest - least, total // size
+    for word in range(tile.stride):
+        tile.columns[(tiling.columns + 1) * tile.stride + word] = -1

@@ -1,207 +1,126 @@
-"""The inner loop: count misses down the columns of one tile, and leave each lane once all its rows are out.
+"""The inner loop: count one query's misses down the columns of one panel, and leave once all its rows are out.
 
-Each row has a counter that starts at its lane's budget and falls by one with each miss; a row whose counter falls
-below zero is out. Counters are bit-sliced: plane p of a lane holds bit p of all 512 of them. On the clear side the
-planes hold the complement, since a full adder gives complemented outputs for complemented inputs: one circuit
-then serves both sides, and the columns go in as they are.
+Each row has a counter that starts at the budget and falls by one with each miss; a row whose counter falls below zero
+is out. Counters are bit-sliced: plane p holds bit p of all of them. The six lowest planes stay in registers from the
+first column to the last. Large budgets have more planes, in memory, which lend to those six once in 64 columns.
+
+Two blocks of eight columns go through carry-save adders into the four lowest planes. On the set side that adds the
+matches, and sixteen are then taken away. On the clear side those four planes hold the complement, since a full adder
+gives complemented outputs for complemented inputs. So one circuit serves both sides, and columns go in as they are.
 """
 
 from typing import NamedTuple
 
+import numpy as np
+
 from bitnear.kernel.jit import step
-from bitnear.kernel.lanes import LANE_WORDS, Lane, any_row, load, lowest_bit, occupied_words, prefetch, splat, store
-from bitnear.kernel.pointers import Pointer, address_of
-from bitnear.kernel.query import CLEAR, Query, extent
-from bitnear.kernel.tiles import Tile, Tiling
+from bitnear.kernel.lanes import PANEL_LANES, PANEL_WORDS, Plane, add, any_row, bit_plane, lend, load, prefetch, store
+from bitnear.kernel.pointers import Pointer, address_of, pointer_at
 
-BLOCK = 8  # columns added at a time
-LEAST_DEPTH = 3  # the planes that a block's adders fill
-LANE_STATE = 18 * LANE_WORDS  # the rows still in, then planes enough for any budget
-GRADES = 32
-AHEAD = 8  # lanes whose columns are fetched before they are needed
+BLOCK = 8  # columns
+COUNTER_WORDS = 18 * PANEL_WORDS  # planes enough for any budget, after that of the rows still in
 
-ColumnBlock = tuple[Pointer, ...]
+_HELD_PLANES = 6
+_LONGEST_STRETCH = 1 << _HELD_PLANES  # columns, in which the planes in registers borrow at most once
+_LINE = 64  # bytes
+_AHEAD = 2 * _LINE
 
-
-class Counters(NamedTuple):
-    """Working memory for one tile."""
-
-    lanes: Pointer  # LANE_STATE words a lane
-    budgets: Pointer  # where each lane's counters started
-    grades: Pointer  # GRADES words
+LowPlanes = tuple[Plane, Plane, Plane]
 
 
-@step
-def start_lane(counters: Counters, side: int, lane: int, rows: Lane, depth: int) -> None:
-    """Put these rows in, each with the lane's budget."""
-    state = counters.lanes + lane * LANE_STATE
-    store(state, rows)
-    budget = counters.budgets[lane] ^ _complemented(side)
-    for plane in range(depth):
-        store(state + (1 + plane) * LANE_WORDS, splat(-(budget >> plane & 1)))
+class Route(NamedTuple):
+    """The columns that a query reads, in whole blocks: first those of its set side, then those of its clear side."""
+
+    offsets: int  # the address of a uint32 for each: its distance in bytes from the panel's first column
+    turn: int  # how many belong to the set side
+    length: int
 
 
 @step
-def budget_left(state: Pointer, side: int, depth: int, word: int, bit: int) -> int:
-    """One row's counter."""
-    left = 0
-    for plane in range(depth, 0, -1):
-        left = 2 * left + (state[plane * LANE_WORDS + word] >> bit & 1)
-    return left ^ _complemented(side)
+def count_misses(panel: int, route: Route, rows: Plane, budget: int, counters: Pointer, fetch: bool) -> bool:
+    """Tell whether any of these rows stays within the budget, and if so leave them and their counters in `counters`.
 
-
-@step
-def keep_those_with(state: Pointer, side: int, depth: int, least: int) -> int:
-    """Put out the rows that have less than `least` left, and return the lane's `occupied_words`."""
-    if least >> depth:
-        return 0
-    enough = splat(-1)
-    for plane in range(depth):  # a higher bit overrules the lower ones, wherever it differs from that of `least`
-        own = load(state + (1 + plane) * LANE_WORDS) ^ splat(-(_complemented(side) >> plane & 1))
-        enough = (enough & own) | ((enough | own) & splat((least >> plane & 1) - 1))
-    rows = load(state) & enough
-    store(state, rows)
-    words: int = occupied_words(rows)
-    return words
-
-
-@step
-def _complemented(side: int) -> int:
-    """The bits of a counter whose planes hold the complement."""
-    return -side & (1 << LEAST_DEPTH) - 1
-
-
-@step
-def _order_columns(query: Query, side: int, tiling: Tiling, tile: Tile, starts: Pointer) -> Pointer:
-    """A side's columns, those where most of the tile's rows miss first: a counting sort on their densities."""
-    start, width = extent(query, side)
-    columns, ordered = query.columns + start, query.ordered
-    if tile.lanes < 3:
-        return columns
-    if query.state.ordered_for == 2 * tile.number + side:
-        return ordered
-    query.state.ordered_for = 2 * tile.number + side
-    density, flip = tiling.at.density + tile.number, -side & 0xFF
-    for grade in range(GRADES):
-        starts[grade] = 0
-    for i in range(width):
-        starts[(density[columns[i] * tiling.tiles] ^ flip) * GRADES >> 8] += 1
-    total = 0
-    for grade in range(GRADES):
-        starts[grade], total = total, total + starts[grade]
-    for i in range(width):
-        grade = (density[columns[i] * tiling.tiles] ^ flip) * GRADES >> 8
-        ordered[starts[grade]] = columns[i]
-        starts[grade] += 1
-    return ordered
-
-
-@step
-def count_misses(
-    query: Query, side: int, tiling: Tiling, tile: Tile, counters: Counters, live: int, depth: int, cached: bool
-) -> int:
-    """Charge the live lanes, one bit of `live` each, for a side's columns, and return those still live at the end."""
-    columns, width = _order_columns(query, side, tiling, tile, counters.grades), extent(query, side)[1]
-    no_miss = tiling.at.blanks + (0 if side == CLEAR else tiling.tile_lanes * LANE_WORDS)
-    clear = splat(-side)
-    following = _block(tile, columns, width, no_miss)
-    for first in range(0, width, BLOCK):
-        block, following = following, _block(tile, columns + first + BLOCK, width - first - BLOCK, no_miss)
-        if not cached:
-            live = _charge_from_memory(counters.lanes, block, following, live, depth, clear)
-        elif depth == 5:  # spelled out, so that the compiler unrolls the borrowing for the commonest depths
-            live = _charge_from_cache(counters.lanes, block, live, 5, clear)
-        elif depth == 6:
-            live = _charge_from_cache(counters.lanes, block, live, 6, clear)
-        else:
-            live = _charge_from_cache(counters.lanes, block, live, depth, clear)
-        if not live:
-            break
-    return live
-
-
-@step
-def _charge_from_cache(states: Pointer, block: ColumnBlock, waiting: int, depth: int, clear: Lane) -> int:
-    live = 0
-    while waiting:
-        lane = lowest_bit(waiting)
-        waiting &= waiting - 1
-        live |= _charge(states + lane * LANE_STATE, block, lane * LANE_WORDS, depth, clear) << lane
-    return live
-
-
-@step
-def _charge_from_memory(
-    states: Pointer, block: ColumnBlock, following: ColumnBlock, waiting: int, depth: int, clear: Lane
-) -> int:
-    """The same, while the columns of the next few lanes are on their way: in this block, and then in the following."""
-    live = fetched = 0
-    unfetched = waiting
-    for _ in range(AHEAD):
-        unfetched = _fetch(block, unfetched)
-    while waiting:
-        if unfetched:
-            unfetched = _fetch(block, unfetched)
-        else:
-            fetched = live ^ _fetch(following, live & ~fetched)
-        lane = lowest_bit(waiting)
-        waiting &= waiting - 1
-        live |= _charge(states + lane * LANE_STATE, block, lane * LANE_WORDS, depth, clear) << lane
-    return live
-
-
-@step
-def _fetch(block: ColumnBlock, lanes: int) -> int:
-    """Start fetching the block for the first of these lanes, and return the others."""
-    if lanes:
-        for column in block:
-            prefetch(address_of(column + lowest_bit(lanes) * LANE_WORDS))
-    return lanes & lanes - 1
-
-
-@step
-def _block(tile: Tile, columns: Pointer, left: int, filler: Pointer) -> ColumnBlock:
-    """The next BLOCK columns, filled up if fewer are left."""
-
-    def column(i: int) -> Pointer:
-        return tile.columns + columns[i] * tile.stride if i < left else filler
-
-    return column(0), column(1), column(2), column(3), column(4), column(5), column(6), column(7)
-
-
-@step
-def _charge(state: Pointer, block: ColumnBlock, at: int, depth: int, clear: Lane) -> bool:
-    """Take one block's misses from a lane's counters, and tell whether any row is still in.
-
-    Adding the eight matches and taking eight away is the same as taking the misses away. Carry-save adders do the
-    first; where they carry no eight out, one is borrowed from the planes above, and a row with none to lend is out.
+    With `fetch`, each column that is read is also fetched for the lanes that come next.
     """
-    planes = state + LANE_WORDS
-    ones, twos, fours = load(planes), load(planes + LANE_WORDS), load(planes + 2 * LANE_WORDS)
-    x, ones = _add(ones, load(block[0] + at), load(block[1] + at))
-    y, ones = _add(ones, load(block[2] + at), load(block[3] + at))
-    first, twos = _add(twos, x, y)
-    x, ones = _add(ones, load(block[4] + at), load(block[5] + at))
-    y, ones = _add(ones, load(block[6] + at), load(block[7] + at))
-    second, twos = _add(twos, x, y)
-    eight, fours = _add(fours, first, second)
-    store(planes, ones)
-    store(planes + LANE_WORDS, twos)
-    store(planes + 2 * LANE_WORDS, fours)
+    low = bit_plane(budget, 0), bit_plane(budget, 1), bit_plane(budget, 2)
+    eights, sixteens, thirty_twos = bit_plane(budget, 3), bit_plane(budget, 4), bit_plane(budget, 5)
+    lender, higher = plane_of(counters, _HELD_PLANES), budget >> _HELD_PLANES
+    while higher:
+        store(lender, bit_plane(higher, 0))
+        lender, higher = lender + PANEL_WORDS, higher >> 1
 
-    borrow = eight ^ ~clear
-    for plane in range(LEAST_DEPTH, depth):  # these planes are never complemented
-        lender = load(planes + plane * LANE_WORDS)
-        store(planes + plane * LANE_WORDS, lender ^ borrow)
-        borrow = borrow & ~lender
-    rows = load(state) & ~borrow
-    store(state, rows)
-    still_in: bool = any_row(rows)
-    return still_in
+    nobody, last_lender = bit_plane(0, 0), address_of(lender)
+    at, end, on_set_side = 0, route.turn, ~nobody
+    stretch = max(budget >> 2 & -2 * BLOCK, BLOCK)  # large budgets run out slowly
+    while at < route.length:
+        if at == end:
+            low, eights, on_set_side, end = (~low[0], ~low[1], ~low[2]), ~eights, nobody, route.length
+        # No row is out before it has had more columns than its budget.
+        stop, owing = min(max(at + stretch, budget + BLOCK & -BLOCK), at + _LONGEST_STRETCH, end), nobody
+        if fetch:
+            _fetch(panel + _AHEAD, route.offsets + 4 * at, stop - at)
+        while at < stop:
+            first, low = _add_block(panel, route.offsets + 4 * at, low)
+            second = on_set_side  # what a block without a miss carries
+            if at + BLOCK < stop:
+                second, low = _add_block(panel, route.offsets + 4 * (at + BLOCK), low)
+            carry, eights = add(eights, first, second)
+            sixteens, borrow = lend(sixteens, carry ^ on_set_side)
+            thirty_twos, borrow = lend(thirty_twos, borrow)
+            owing = owing | borrow
+            at += 2 * BLOCK
+        at, lender = stop, plane_of(counters, _HELD_PLANES)
+        while address_of(lender) != last_lender:
+            left, owing = lend(load(lender), owing)
+            store(lender, left)
+            lender += PANEL_WORDS
+        rows = rows & ~owing
+        if not any_row(rows):
+            return False
+
+    store(counters, rows)
+    for plane in range(3):
+        store(plane_of(counters, plane), low[plane] ^ ~on_set_side)
+    store(plane_of(counters, 3), eights ^ ~on_set_side)
+    store(plane_of(counters, 4), sixteens)
+    store(plane_of(counters, 5), thirty_twos)
+    return True
 
 
 @step
-def _add(x: Lane, y: Lane, z: Lane) -> tuple[Lane, Lane]:
-    """A full adder for 512 rows: the carries and the sums."""
-    odd = y ^ z
-    return (y & z) | (odd & x), odd ^ x
+def plane_of(counters: Pointer, plane: int) -> Pointer:
+    return counters + (1 + plane) * PANEL_WORDS
+
+
+@step
+def _add_block(panel: int, offsets: int, low: LowPlanes) -> tuple[Plane, LowPlanes]:
+    """Add eight columns to the ones, twos and fours, and return the eights that carry over beside those."""
+    pairs, (ones, twos, fours) = pointer_at(offsets, np.int64), low
+    first, ones, twos = _add_four(panel, pairs, ones, twos)
+    second, ones, twos = _add_four(panel, pairs + 2, ones, twos)
+    carry, fours = add(fours, first, second)
+    return carry, (ones, twos, fours)
+
+
+@step
+def _add_four(panel: int, offsets: Pointer, ones: Plane, twos: Plane) -> tuple[Plane, Plane, Plane]:
+    """Add four columns, and return the fours that carry over, the ones and the twos."""
+    first, ones = _add_two(panel, offsets[0], ones)
+    second, ones = _add_two(panel, offsets[1], ones)
+    carry, twos = add(twos, first, second)
+    return carry, ones, twos
+
+
+@step
+def _add_two(panel: int, offsets: int, ones: Plane) -> tuple[Plane, Plane]:
+    """Both offsets come in one word, because loads are what the CPU runs short of here."""
+    one, other = pointer_at(panel + (offsets & 0xFFFFFFFF), np.int64), pointer_at(panel + (offsets >> 32), np.int64)
+    carry, ones = add(ones, load(one), load(other))
+    return carry, ones
+
+
+@step
+def _fetch(panel: int, offsets: int, columns: int) -> None:
+    for i in range(columns):
+        for lane in range(PANEL_LANES):
+            prefetch(panel + pointer_at(offsets, np.uint32)[i] + lane * _LINE)

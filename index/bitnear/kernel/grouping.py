@@ -1,16 +1,20 @@
-"""Which rows share a tile: halve the rows by their distance to a pivot, again and again.
+"""Which rows share a tile.
+
+Rows that fall into distinct clusters are laid out cluster by cluster, and each cluster is a *cell*: a ball around its
+centre. Other rows are halved by their distance to a pivot, again and again.
 
 Like rows give narrow ranges of pivot distances, columns that are mostly set or mostly clear, and a
 first tile that holds near neighbours. No answer depends on the grouping: only the time does.
 """
 
 from collections import deque
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bitnear.kernel.jit import kernel, step
-from bitnear.kernel.lanes import popcount
+from bitnear.kernel.lanes import LANE_ROWS, popcount
 from bitnear.kernel.pointers import Pointer, pointer_to
 from bitnear.packing import ceil_div
 from bitnear.results import Integers
@@ -22,11 +26,102 @@ _SAMPLE_ROWS = 384
 _SAMPLE_BITS = 1 << 20
 _POWER_STEPS = 6
 
+_MOST_CELLS = 1024
+_DRAWS_A_CELL = 12  # rows sampled for each cell that there may be
+_CELL_REACH = 0.6  # of the distance between two rows, within which a row joins a cell
+_LEAST_TILE_LANES = 4
 
-def group(words: Words, tile_rows: int) -> tuple[Integers, Words]:
-    """An order of the rows in which each run of `tile_rows` is alike, and the pivots, the most telling first."""
+
+class Cell(NamedTuple):
+    """The rows from `start` to `end` of an order, none of which is farther than `radius` from `centre`."""
+
+    centre: Words
+    radius: int
+    start: int
+    end: int
+
+
+class Grouping(NamedTuple):
+    order: Integers
+    """Of the rows: each run of `tile_lanes` lanes is alike."""
+    tile_lanes: int
+    pivots: Words
+    """The most telling first. The first is the zero vector, whose distance is the popcount."""
+    cells: list[Cell]
+    """None, or so many that every row is in one."""
+
+
+def group(words: Words, tile_lanes: int) -> Grouping:
+    """Group the rows into tiles of this many lanes, or of fewer where their clusters are smaller than that."""
+    if len(words) > tile_lanes * LANE_ROWS and (clusters := _find_clusters(words)):
+        return _by_cells(words, *clusters, tile_lanes)
+    order, pivots = _by_halving(words, tile_lanes * LANE_ROWS)
+    return Grouping(order, tile_lanes, pivots, [])
+
+
+def _find_clusters(words: Words) -> tuple[Words, int] | None:
+    """Centres, and the distance from them within which most rows lie, if a sample shows that balls would prune."""
+    most = min(len(words) // LANE_ROWS, _MOST_CELLS)
+    sample = frozen(words[np.random.default_rng(0).integers(len(words), size=_DRAWS_A_CELL * most)])
+    reach = int(_CELL_REACH * np.bitwise_count(sample[1:] ^ sample[:-1]).sum(axis=1).mean())
+    leaders = _choose_leaders(sample, reach, most)
+    if leaders is None:
+        return None
+    cells, _ = _assign(sample, leaders, reach, 0)
+    centres = frozen(np.array([_majority(sample[cells == cell]) for cell in range(len(leaders))]))
+    cells, distances = _assign(sample, centres, reach, 0)
+    # A row's neighbours are about as far as two rows of a cell can be, and a ball helps only beyond that.
+    width = 2 * int(np.quantile(distances, 0.9))
+    far = np.bitwise_count(sample[:32, None] ^ centres[cells[:32] % len(centres)]).sum(axis=2) > 1.25 * width
+    return (centres, min(reach, width)) if far.mean() > 0.7 else None
+
+
+def _choose_leaders(sample: Words, reach: int, most: int) -> Words | None:
+    """Rows of the sample such that all the others are within reach of one, unless it takes more than `most`."""
+    leaders, left = [], np.arange(len(sample))
+    while len(left):
+        if len(leaders) == most:
+            return None
+        leaders.append(left[0])
+        left = left[_distances_to(sample, left, sample[left[0]].copy()) > reach]
+    return frozen(sample[leaders])
+
+
+def _majority(rows: Words) -> Words:
+    votes = np.unpackbits(rows.view(np.uint8), axis=1).sum(axis=0)
+    return np.packbits(2 * votes > len(rows)).view(np.int64)
+
+
+def _by_cells(words: Words, centres: Words, reach: int, tile_lanes: int) -> Grouping:
+    """Rows beyond the reach of every centre come last, in a cell so wide that it prunes nothing."""
+    numbers, distances = _assign(words, centres, reach, reach // 2 + 1)
+    order, sizes = np.argsort(numbers, kind="stable"), np.bincount(numbers)
+    zero, cells = np.zeros((1, words.shape[1]), np.int64), []
+    for number, end in enumerate(sizes.cumsum().tolist()):
+        if (start := end - int(sizes[number])) < end:
+            strays = number == len(centres)
+            radius = 64 * words.shape[1] if strays else int(distances[order[start:end]].max())
+            cells.append(Cell(zero[0] if strays else centres[number], radius, start, end))
+    lanes = max(len(words) // (len(cells) * LANE_ROWS), _LEAST_TILE_LANES)
+    return Grouping(order, min(1 << lanes.bit_length() - 1, tile_lanes), zero, cells)
+
+
+def _assign(words: Words, centres: Words, reach: int, near_enough: int) -> tuple[NDArray[np.uint16], Integers]:
+    """Each row's cell, and its distance to that centre. A row beyond the reach of all gets the next number."""
+    numbers, distances = np.empty(len(words), np.uint16), np.empty(len(words), np.int64)
+    _find_nearest(words, centres, near_enough, numbers, distances)
+    numbers[distances > reach] = len(centres)
+    return numbers, distances
+
+
+def frozen(words: Words) -> Words:
+    words.flags.writeable = False  # writable arrays would compile the kernels a second time
+    return words
+
+
+def _by_halving(words: Words, tile_rows: int) -> tuple[Integers, Words]:
     order = np.arange(len(words))
-    pivots = [np.zeros(words.shape[1], np.int64)]  # the distance to the zero vector is the popcount
+    pivots = [np.zeros(words.shape[1], np.int64)]
     parts = deque([order])
     while parts:
         part = parts.popleft()
@@ -71,3 +166,19 @@ def _distances_to(words: Words, part: Integers, pivot: Words) -> NDArray[np.uint
     for i in range(len(part)):
         distances[i] = min(hamming(pointer_to(words) + part[i] * len(pivot), pointer_to(pivot), len(pivot)), 0xFFFF)
     return distances
+
+
+@kernel
+def _find_nearest(
+    words: Words, centres: Words, near_enough: int, numbers: NDArray[np.uint16], distances: Integers
+) -> None:
+    width = words.shape[1]
+    for row in range(len(words)):
+        nearest, least = 0, 64 * width + 1
+        for number in range(len(centres)):
+            distance = hamming(pointer_to(words) + row * width, pointer_to(centres) + number * width, width)
+            if distance < least:
+                nearest, least = number, distance
+                if least < near_enough:
+                    break
+        numbers[row], distances[row] = nearest, least

@@ -1,39 +1,52 @@
-"""How Python becomes machine code here: `kernel` for what Python calls, `step` for what only kernels call."""
+"""How Python becomes machine code here: `kernel` for what Python calls, `step` and `routine` for what only kernels do.
+
+This is the one file that reaches into Numba's private names, and tests/kernel/test_compiling.py fails if they move.
+"""
 
 import hashlib
+import pickle
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
+from uuid import uuid4
 
 import numba
+from numba.core import caching, codegen, compiler, serialize
 from numba.extending import register_jitable
 
 from bitnear.packing import ceil_div
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+NOTICE = "bitnear is compiling its kernels for this CPU, which takes some seconds. Later runs load them from a cache."
+
 _HERE = Path(__file__).parent
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+register_jitable(ceil_div)  # so that kernels may call it too
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, release the GIL, and keep the machine code on disk if any cache folder is writable."""
     compiled = numba.njit(**_OPTIONS)(function)
-    with suppress(RuntimeError):
-        compiled.enable_caching()
-        # Numba watches only the function's own file, and would run old code after an edit to a callee elsewhere.
-        compiled._cache._cache_file._source_stamp = _digest(_HERE), _digest(Path(function.__code__.co_filename).parent)
+    try:
+        compiled._cache = _KernelCache(function)
+    except RuntimeError:
+        compiled._cache = _NoCache()
     return cast(Function, compiled)
 
 
 def step(function: Function) -> Function:
-    """Compile into each caller. A step allocates nothing, so it is spared all reference counting."""
-    return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True, forceinline=True, _nrt=False)(function))
+    """Compile into each caller. A step makes no arrays, so it is spared all reference counting."""
+    return _for_kernels(function, forceinline=True)
 
 
-register_jitable(ceil_div)  # so that kernels may call it too
+def routine(function: Function) -> Function:
+    """A step that stays a call, so that it is compiled once and takes no registers from its callers' loops."""
+    return _for_kernels(function, forceinline=False)
 
 
 @cache
@@ -44,7 +57,110 @@ def entry(compiled: Function, signature: str) -> Function:
     return cast(Function, cast(Any, compiled).compile(signature))
 
 
+def cpu_has(feature: str) -> bool:
+    """Whether kernels are compiled for a CPU with this feature, which `NUMBA_CPU_FEATURES` may hide."""
+    features = codegen.get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
+    return f"+{feature}" in features.split(",")
+
+
+def _for_kernels(function: Function, forceinline: bool) -> Function:
+    options = {"pipeline_class": _StepCompiler, "no_cpython_wrapper": True, "_nrt": False, "forceinline": forceinline}
+    return cast(Function, numba.njit(**_OPTIONS, **options)(function))
+
+
+class _StepCompiler(compiler.Compiler):  # type: ignore[misc]
+    """Stops at LLVM's intermediate form. Left to itself, Numba optimizes each step and makes machine code of it, and
+    again within each of its callers, although only the kernel's copy ever runs.
+    """
+
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        context = self.state.targetctx
+        self.state.library = _StepLibrary(context.codegen(), function.__qualname__)
+        # In place of an entry point, Numba takes any built-in method as the key for its tables.
+        context.get_executable = lambda library, *_: library.__sizeof__
+        return super().compile_extra(function)
+
+
+class _StepLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
+    def _optimize_functions(self, module: Any) -> None:
+        pass
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _NoCache(caching.NullCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, context: Any) -> None:
+        _announce()
+
+
+class _KernelCache(caching.FunctionCache):  # type: ignore[misc]
+    """A cache that can cost time, but never an answer: whatever fails in it is a miss."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        sources = _digest_sources(Path(function.__code__.co_filename).parent)
+        self._cache_file = _CacheFiles(Path(self.cache_path), self._impl.filename_base, sources)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with suppress(Exception):
+            return super().load_overload(signature, context)
+        return _announce()
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(signature, compiled)
+
+
+class _CacheFiles:
+    """One file for each compiled kernel, named by all that it was made from, and with a checksum at its head.
+
+    Numba's own files share an index, which a failed write leaves pointing at older code; and they watch only the
+    kernel's own source file, not those of its steps.
+    """
+
+    def __init__(self, folder: Path, name: str, sources: str) -> None:
+        self._folder, self._name, self._sources = folder, name, sources
+
+    def load(self, key: object) -> Any:
+        checksum, _, content = self._path(key).read_bytes().partition(b"\n")
+        if checksum != _digest(content).encode():
+            raise ValueError("the cached kernel is damaged")
+        return pickle.loads(content)
+
+    def save(self, key: object, compiled: object) -> None:
+        content, draft = serialize.dumps(compiled), self._folder / f"{uuid4().hex}.tmp"
+        try:
+            draft.write_bytes(_digest(content).encode() + b"\n" + content)
+            draft.replace(self._path(key))
+        finally:
+            draft.unlink(missing_ok=True)
+        for other in self._folder.glob(f"{self._name}.*"):
+            if self._sources not in other.name:
+                other.unlink()
+
+    def _path(self, key: object) -> Path:
+        """The key holds the signature and the CPU."""
+        return self._folder / f"{self._name}.{self._sources}.{_digest(repr(key).encode())}.nbc"
+
+
 @cache
-def _digest(folder: Path) -> str:
-    sources = [*sorted(folder.glob("*.py")), _HERE.parent / "measures" / "formulas.py", _HERE.parent / "packing.py"]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+def _announce() -> None:
+    with suppress(AttributeError, OSError, ValueError):  # there may be no standard error, or a closed one
+        if sys.stderr.isatty():
+            print(NOTICE, file=sys.stderr, flush=True)
+
+
+@cache
+def _digest_sources(folder: Path) -> str:
+    """Of all the code that a kernel in this folder may be compiled from, and of the compiler."""
+    shared = [*_HERE.glob("*.py"), _HERE.parent / "measures" / "formulas.py", _HERE.parent / "packing.py"]
+    sources = sorted({*shared, *folder.glob("*.py")})
+    return _digest(b"".join([numba.__version__.encode(), *(path.read_bytes() for path in sources)]))
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]

@@ -1,6 +1,8 @@
-"""A lane: one bit for each of 512 rows, held in vector registers.
+"""Rows as bits of vector registers.
 
-LLVM lowers its operations to AVX-512, AVX2, SSE or NEON, whichever the CPU has. Lanes take `&`, `|`, `^`, `~`.
+A *lane* is 512 rows, whose bits of one column fill a cache line. A *panel* is as many lanes as the CPU's registers can
+count at once. A *plane* is one bit for each row of a panel: it takes `&`, `|`, `^` and `~`, which LLVM lowers to
+AVX-512, AVX2, SSE or NEON, whichever the CPU has.
 """
 
 import operator
@@ -12,22 +14,29 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-Lane = Any
+from bitnear.kernel.jit import cpu_has
+
+Plane = Any
+
+_AVX512 = cpu_has("avx512f")
 
 LANE_WORDS = 8
 LANE_ROWS = 64 * LANE_WORDS
+PANEL_LANES = 2 if _AVX512 else 1
+PANEL_WORDS = PANEL_LANES * LANE_WORDS
+PANEL_ROWS = PANEL_LANES * LANE_ROWS
 
-_I32 = ir.IntType(32)
-_VECTOR = ir.VectorType(ir.IntType(64), LANE_WORDS)
+_I32, _I64 = ir.IntType(32), ir.IntType(64)
+_VECTOR = ir.VectorType(_I64, PANEL_WORDS)
 _WORDS = types.CPointer(types.int64)
 
 
-class _LaneType(types.Type):  # type: ignore[misc]
+class _PlaneType(types.Type):  # type: ignore[misc]
     pass
 
 
-_LANE = _LaneType("Lane")
-register_model(_LaneType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+_PLANE = _PlaneType("Plane")
+register_model(_PlaneType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 
 
 def _instruction(signature: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -36,66 +45,107 @@ def _instruction(signature: Any) -> Callable[[Callable[..., Any]], Any]:
     def declare(emit: Callable[..., Any]) -> Any:
         def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             result = emit(builder, *args)
+            if isinstance(result, tuple):
+                return context.make_tuple(builder, signature.return_type, result)
             return context.get_dummy_value() if result is None else result
 
-        typers = {1: lambda typing, x: (signature, lower), 2: lambda typing, x, y: (signature, lower)}
+        typers = {
+            1: lambda typing, x: (signature, lower),
+            2: lambda typing, x, y: (signature, lower),
+            3: lambda typing, x, y, z: (signature, lower),
+        }
         return intrinsic(typers[len(signature.args)])
 
     return declare
 
 
-@_instruction(_LANE(_WORDS))
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
+def _shuffle(builder: Any, first: Any, second: Any, places: Any) -> Any:
+    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_I32, len(places)), list(places)))
+
+
+def _broadcast(builder: Any, value: Any, count: int = PANEL_WORDS) -> Any:
+    first = builder.insert_element(ir.Constant(ir.VectorType(value.type, count), ir.Undefined), value, _I32(0))
+    return _shuffle(builder, first, first, [0] * count)
+
+
+@_instruction(_PLANE(_WORDS))
 def load(builder: Any, words: Any) -> Any:
     return builder.load(builder.bitcast(words, _VECTOR.as_pointer()), align=8)
 
 
-@_instruction(types.none(_WORDS, _LANE))
-def store(builder: Any, words: Any, lane: Any) -> None:
-    builder.store(lane, builder.bitcast(words, _VECTOR.as_pointer()), align=8)
+@_instruction(types.none(_WORDS, _PLANE))
+def store(builder: Any, words: Any, plane: Any) -> None:
+    builder.store(plane, builder.bitcast(words, _VECTOR.as_pointer()), align=8)
 
 
 @_instruction(types.none(types.int64))
 def prefetch(builder: Any, address: Any) -> None:
-    """Start fetching the 64 bytes around an address into the cache. Any address will do."""
+    """Start fetching the 64 bytes around an address into the second-level cache. Any address will do."""
     address = builder.inttoptr(address, cgutils.voidptr_t)
-    kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
-    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-    builder.call(function, [address, _I32(0), _I32(3), _I32(1)])
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(2), _I32(1))
 
 
-def _broadcast(builder: Any, word: Any) -> Any:
-    first = builder.insert_element(ir.Constant(_VECTOR, ir.Undefined), word, _I32(0))
-    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(_I32, LANE_WORDS), [0] * LANE_WORDS))
+@_instruction(_PLANE(types.int64, types.int64))
+def bit_plane(builder: Any, number: Any, bit: Any) -> Any:
+    """Every row if that bit of a 32-bit number is set, and no row otherwise."""
+
+    def each(value: Any) -> Any:
+        return _broadcast(builder, builder.trunc(value, _I32), 2 * PANEL_WORDS)
+
+    on_top = builder.shl(each(number), each(builder.sub(_I64(31), bit)))
+    return builder.bitcast(builder.ashr(on_top, each(_I64(31))), _VECTOR)
 
 
-splat = _instruction(_LANE(types.int64))(_broadcast)
-"""splat(word): the lane whose every word is this one. 0 is no row and -1 is every row."""
+@_instruction(types.UniTuple(_PLANE, 2)(_PLANE, _PLANE, _PLANE))
+def add(builder: Any, x: Any, y: Any, z: Any) -> Any:
+    """A full adder for every row: the carries and the sums. AVX-512 needs one instruction for each."""
+    if _AVX512:
+        sums = _truth_table(builder, 0b10010110, x, y, z)
+        return _truth_table(builder, 0b11010100, y, z, sums), sums  # y if it equals z, else the opposite of the sum
+    odd = builder.xor(y, z)
+    return builder.or_(builder.and_(y, z), builder.and_(odd, x)), builder.xor(odd, x)
 
 
-@_instruction(_LANE(types.int64))
-def first_rows(builder: Any, count: Any) -> Any:
-    """The lane of its first `count` rows."""
-
-    def each(number: int) -> Any:
-        return ir.Constant(_VECTOR, [number] * LANE_WORDS)
-
-    in_word = builder.sub(_broadcast(builder, count), ir.Constant(_VECTOR, list(range(0, LANE_ROWS, 64))))
-    some = builder.select(builder.icmp_signed(">", in_word, each(0)), builder.shl(each(1), in_word), each(1))
-    return builder.select(builder.icmp_signed(">", in_word, each(63)), each(-1), builder.sub(some, each(1)))
+@_instruction(types.UniTuple(_PLANE, 2)(_PLANE, _PLANE))
+def lend(builder: Any, lender: Any, borrow: Any) -> Any:
+    """A half subtractor for every row: what is left of the lender, and the rows that must borrow from the next plane."""
+    left = builder.xor(lender, borrow)
+    if _AVX512:  # LLVM would go back to the old lender, and copy a register to keep it
+        return left, _truth_table(builder, 0b10000000, borrow, left, left)
+    return left, builder.and_(borrow, left)
 
 
-@_instruction(types.boolean(_LANE))
-def any_row(builder: Any, lane: Any) -> Any:
-    kind = ir.FunctionType(_VECTOR.element, [_VECTOR])
-    union = builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.vector.reduce.or.v8i64"), [lane])
-    return builder.icmp_unsigned("!=", union, union.type(0))
+def _truth_table(builder: Any, table: int, *planes: Any) -> Any:
+    """For each row, the bit of the table that its bits in the three planes number."""
+    halves = []
+    for first in (0, LANE_WORDS):
+        lanes = [_shuffle(builder, plane, plane, range(first, first + LANE_WORDS)) for plane in planes]
+        halves.append(_call(builder, "llvm.x86.avx512.pternlog.q.512", lanes[0].type, *lanes, _I32(table)))
+    return _shuffle(builder, halves[0], halves[1], range(PANEL_WORDS))
 
 
-@_instruction(types.int64(_LANE))
-def occupied_words(builder: Any, lane: Any) -> Any:
+@_instruction(types.boolean(_PLANE))
+def any_row(builder: Any, plane: Any) -> Any:
+    union = _call(builder, f"llvm.vector.reduce.or.v{PANEL_WORDS}i64", _I64, plane)
+    return builder.icmp_unsigned("!=", union, _I64(0))
+
+
+@_instruction(types.int64(_PLANE))
+def count_rows(builder: Any, plane: Any) -> Any:
+    counts = _call(builder, f"llvm.ctpop.v{PANEL_WORDS}i64", _VECTOR, plane)
+    return _call(builder, f"llvm.vector.reduce.add.v{PANEL_WORDS}i64", _I64, counts)
+
+
+@_instruction(types.int64(_PLANE))
+def occupied_words(builder: Any, plane: Any) -> Any:
     """Bit w tells whether word w has any row."""
-    flags = builder.icmp_unsigned("!=", lane, ir.Constant(_VECTOR, None))
-    return builder.zext(builder.bitcast(flags, ir.IntType(LANE_WORDS)), ir.IntType(64))
+    flags = builder.icmp_unsigned("!=", plane, ir.Constant(_VECTOR, None))
+    return builder.zext(builder.bitcast(flags, ir.IntType(PANEL_WORDS)), _I64)
 
 
 @_instruction(types.int64(types.int64))
@@ -105,7 +155,7 @@ def lowest_bit(builder: Any, word: Any) -> Any:
 
 @_instruction(types.int64(types.int64))
 def bit_length(builder: Any, word: Any) -> Any:
-    return builder.sub(word.type(64), builder.ctlz(word, cgutils.false_bit))
+    return builder.sub(_I64(64), builder.ctlz(word, cgutils.false_bit))
 
 
 @_instruction(types.int64(types.int64))
@@ -114,12 +164,12 @@ def popcount(builder: Any, word: Any) -> Any:
 
 
 def _bitwise(python_operator: Any, name: str) -> None:
-    type_callable(python_operator)(lambda context: lambda x, y: _LANE if x == y == _LANE else None)
-    lower_builtin(python_operator, _LANE, _LANE)(lambda context, builder, _, args: getattr(builder, name)(*args))
+    type_callable(python_operator)(lambda context: lambda x, y: _PLANE if x == y == _PLANE else None)
+    lower_builtin(python_operator, _PLANE, _PLANE)(lambda context, builder, _, args: getattr(builder, name)(*args))
 
 
 _bitwise(operator.and_, "and_")
 _bitwise(operator.or_, "or_")
 _bitwise(operator.xor, "xor")
-type_callable(operator.invert)(lambda context: lambda x: _LANE if x == _LANE else None)
-lower_builtin(operator.invert, _LANE)(lambda context, builder, _, args: builder.not_(*args))
+type_callable(operator.invert)(lambda context: lambda x: _PLANE if x == _PLANE else None)
+lower_builtin(operator.invert, _PLANE)(lambda context, builder, _, args: builder.not_(*args))

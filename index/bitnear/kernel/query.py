@@ -2,93 +2,115 @@
 
 A query has two *sides*: the columns of its set bits, and those of its clear bits. A *miss* is a column in which a
 row differs from the query, so the misses on the set side are S10 and those on the clear side are S01. With both
-popcounts known, either fixes all four counts: one side is all that a row needs to be read for.
+popcounts known, either fixes all four counts: one side is all that a row needs to be read for. Under a column mask
+the popcounts tell nothing, so both sides are read, as far as the mask has them, and the misses are the distance.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from bitnear.kernel.jit import step
 from bitnear.kernel.lanes import lowest_bit, popcount
-from bitnear.kernel.pointers import Pointer
+from bitnear.kernel.pointers import Pointer, address_of, pointer_at
 from bitnear.measures.formulas import Terms
-from bitnear.packing import ceil_div
 
-SET, CLEAR = 0, 1
+SET, CLEAR, BOTH = 0, 1, 2
 NO_KEY = np.iinfo(np.int64).max
-MEMO_SIZE = 128
 
-STATE = np.dtype(
+Query = Any
+"""A record of `QUERY`."""
+
+QUERY = np.dtype(
     [
-        ("ones", np.int64),  # the query's popcount
-        ("narrow", np.int64),  # the side with fewer columns
-        ("two_sided", np.int64),  # whether the other has few enough to be worth reading too
-        ("ordered_for", np.int64),  # the side and the tile for which `ordered` holds
+        # The first cache line holds all that counting a panel needs.
+        ("radius", np.float64),  # a row must precede (radius, last_key) to be a hit
+        ("memos", np.int64),  # the address of its first `budget.MEMO`
+        ("route", np.int64),  # the address of its `counting.Route` through the present tile
+        ("turn", np.int32),
+        ("length", np.int32),
+        ("side", np.int32),  # that it reads in the present tile
+        ("apart", np.int32),  # a Hamming distance below which the present tile has no row
+        ("ones", np.int32),  # its popcount
+        ("fewest", np.int32),  # no row whose popcount lies outside fewest..most is a hit
+        ("most", np.int32),
+        ("memo_stride", np.int32),  # the bytes from one of its memos to the next
+        ("bits", np.int32),
+        ("usual_side", np.int32),  # the one with fewer columns, or BOTH under a mask
+        # The rest serves the rows that come through.
+        ("terms", np.int64, 4),
+        ("k", np.int64),
+        ("last_key", np.int64),
         ("hits", np.int64),  # the address of its hits, as entries of `ranking`
         ("found", np.int64),
         ("room", np.int64),
-        ("radius", np.float64),  # a row must precede (radius, last_key) to be a hit
-        ("last_key", np.int64),
-        ("fewest", np.int64),  # rows whose popcounts lie outside fewest..most are beyond `window_radius`
-        ("most", np.int64),
-        ("window_radius", np.float64),
-        ("reach", np.int64),  # see `budget.reach`
-        ("memo_ones", np.int32, MEMO_SIZE),  # a popcount's least S11, and the radius for which that holds
-        ("memo_shared", np.int32, MEMO_SIZE),
-        ("memo_radius", np.float64, MEMO_SIZE),
+        ("window_radius", np.float64),  # for which `fewest` and `most` were found
+        ("reach_radius", np.float64),  # for which `reach` was
+        ("reach", np.int32),  # a Hamming distance beyond which no row is a hit
+        ("last_shared", np.int32),  # the answer of the last `budget.least_shared`
+        ("words", np.int64),  # the address of its bits
+        ("columns", np.int64),  # the address of its lists of columns: the set side's, then the clear side's
+        ("widths", np.int32, 2),  # their lengths
+        ("two_sided", np.int32),  # whether both are listed, and either may be read
+        ("counting", np.int32),  # whether its hits are counted, and not kept
     ]
 )
-
-
-class Query(NamedTuple):
-    state: Any  # a record of STATE
-    words: Pointer
-    columns: Pointer  # those of the set side, then those of the clear side
-    ordered: Pointer  # those of one side, in the best order for one tile
-    k: int
-    terms: Terms
-    bits: int
+QUERY_BYTES = QUERY.itemsize
 
 
 @step
-def prepare(query: Query, packed: Pointer, radius: float, may_choose: bool) -> None:
-    """Set a query up from its packed bytes. `may_choose` says whether there are tiles enough to list both sides for."""
-    state, length = query.state, (query.bits + 7) >> 3
-    state.ones = 0
+def terms_of(query: Query) -> Terms:
+    return query.terms[0], query.terms[1], query.terms[2], query.terms[3]
+
+
+@step
+def columns_of(query: Query, side: int) -> tuple[Pointer, int]:
+    """The list of a side's columns, and its length."""
+    return pointer_at(query.columns, np.uint16) + side * query.widths[SET], query.widths[side]
+
+
+@step
+def read_query(query: Query, packed: Pointer, masked: bool, may_choose: bool) -> int:
+    """Take a query's bits and list its columns, and return how many those are.
+
+    If it is `masked`, the mask follows it. `may_choose` says whether there are rows enough to list both sides for.
+    """
+    words, length, ones = pointer_at(query.words, np.int64), (query.bits + 7) >> 3, 0
     for word in range((length + 7) >> 3):
-        value = np.int64(0)
-        for byte in range(min(8, length - 8 * word)):
-            value |= np.int64(packed[8 * word + byte]) << 8 * byte
-        query.words[word] = value
-        state.ones += popcount(query.words[word])
-    state.narrow = CLEAR if 2 * state.ones > query.bits else SET
-    state.two_sided = may_choose and 4 * min(state.ones, query.bits - state.ones) >= query.bits
-    for side in (SET, CLEAR):
-        if state.two_sided or side == state.narrow:
-            _list_columns(query, side, 8 * length)
-    state.hits = state.found = state.room = 0
-    state.radius, state.last_key = radius, NO_KEY
-    state.fewest, state.most, state.window_radius, state.reach = 0, query.bits, np.inf, -1
-    for i in range(MEMO_SIZE):
-        state.memo_ones[i] = -1
+        words[word] = _word(packed, word, length)
+        ones += popcount(words[word])
+    query.ones = ones
+    query.usual_side = BOTH if masked else CLEAR if 2 * ones > query.bits else SET
+    query.two_sided = may_choose and not masked and 4 * min(ones, query.bits - ones) >= query.bits
+
+    columns, listed = pointer_at(query.columns, np.uint16), 0
+    for side in range(2):
+        start = listed
+        if masked or query.two_sided or side == query.usual_side:
+            for word in range((length + 7) >> 3):
+                readable = _word(packed + length, word, length) if masked else first_bits(8 * length - 64 * word)
+                left = (~words[word] if side == CLEAR else words[word]) & readable
+                while left:
+                    columns[listed] = 64 * word + lowest_bit(left)
+                    listed += 1
+                    left &= left - 1
+        query.widths[side] = listed - start
+    return listed
 
 
 @step
-def extent(query: Query, side: int) -> tuple[int, int]:
-    """Where a side's columns begin, and how many they are. Padding is clear, and no row ever misses there."""
-    ones: int = query.state.ones
-    return (ones, ceil_div(query.bits, 8) * 8 - ones) if side == CLEAR else (0, ones)
+def first_bits(count: int) -> int:
+    """The word whose lowest `count` bits are set."""
+    return -1 if count >= 64 else (1 << max(count, 0)) - 1
 
 
 @step
-def _list_columns(query: Query, side: int, columns: int) -> None:
-    at = extent(query, side)[0]
-    for first in range(0, columns, 64):
-        word = query.words[first >> 6] ^ -side
-        if columns - first < 64:
-            word &= (1 << columns - first) - 1
-        while word:
-            query.columns[at] = first + lowest_bit(word)
-            at += 1
-            word &= word - 1
+def _word(packed: Pointer, word: int, length: int) -> int:
+    """Eight of so many bytes, or as many as are left."""
+    value: int = 0
+    if 8 * word + 8 <= length:
+        value = pointer_at(address_of(packed), np.int64)[word]
+    else:
+        for byte in range(8 * word, length):
+            value |= np.int64(packed[byte]) << 8 * (byte & 7)
+    return value

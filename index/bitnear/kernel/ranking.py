@@ -6,11 +6,11 @@ and its key. Keys are unique and not negative.
 
 import numpy as np
 
-from bitnear.kernel.jit import step
+from bitnear.kernel.jit import routine, step
 from bitnear.kernel.lanes import bit_length
-from bitnear.kernel.pointers import Pointer
+from bitnear.kernel.pointers import Pointer, free, pointer_at, realloc
 
-ENTRY_WORDS = 7  # memory to set aside for each entry: the entry, and what `arrange` needs beside it
+ENTRY_BYTES = 16
 _MOST_BUCKET_BITS = 14
 FEW = 24  # entries, which insertion sorts fastest
 
@@ -31,31 +31,38 @@ def key_of(entries: Pointer, i: int) -> int:
     return key
 
 
-@step
-def arrange(entries: Pointer, size: int, first: int, end: int) -> None:
+@routine
+def arrange(entries: Pointer, size: int, first: int, end: int) -> bool:
     """Give the places from `first` to `end` the entries that a full sort would, with all earlier entries before them.
 
     Long runs are dealt into buckets, and those that touch the wanted places again, until insertion can finish.
+    False means that there was no memory for it.
     """
-    spare, ends, runs = entries + 2 * size, entries + 4 * size, entries + 6 * size
+    if size <= FEW:
+        _insertion_sort(entries, 0, size)
+        return True
+    buckets = min(2 * size, 1 << _MOST_BUCKET_BITS)
+    memory = realloc(0, 8 * (2 * size + buckets + 2 * size // FEW + 2))
+    if not memory:
+        return False
+    spare = pointer_at(memory, np.int64)
+    ends, runs = spare + 2 * size, spare + 2 * size + buckets
     low, high, waiting = 0, size, 0
     while True:
-        if high - low <= FEW:
-            _insertion_sort(entries, low, high)
-        else:
-            start = unsorted = low
-            for bucket in range(_deal(entries + 2 * low, high - low, spare, ends)):
-                stop = low + ends[bucket]
-                if stop - start > FEW:
-                    _insertion_sort(entries, max(unsorted, first - FEW), min(start, end + FEW))
-                    unsorted = stop
-                    if start < end and stop > first:
-                        runs[waiting], runs[waiting + 1] = start, stop
-                        waiting += 2
-                start = stop
-            _insertion_sort(entries, max(unsorted, first - FEW), min(high, end + FEW))
+        start = unsorted = low
+        for bucket in range(_deal(entries + 2 * low, high - low, spare, ends)):
+            stop = low + ends[bucket]
+            if stop - start > FEW:
+                _insertion_sort(entries, max(unsorted, first - FEW), min(start, end + FEW))
+                unsorted = stop
+                if start < end and stop > first:
+                    runs[waiting], runs[waiting + 1] = start, stop
+                    waiting += 2
+            start = stop
+        _insertion_sort(entries, max(unsorted, first - FEW), min(high, end + FEW))
         if not waiting:
-            return
+            free(memory)
+            return True
         waiting -= 2
         low, high = runs[waiting], runs[waiting + 1]
 

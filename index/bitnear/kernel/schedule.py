@@ -1,123 +1,147 @@
-"""The order in which a traversal's queries visit the tiles of a tiling.
+"""The order in which a traversal's queries visit the tiles, and the memory that they work in.
 
-Every query first visits its nearest tiles, which shrinks its radius, and a lone query goes on in that order. A batch
-then goes tile by tile, so that a tile comes from memory once and serves all the queries from the cache.
+A lone query visits the tiles nearest first, which shrinks its radius soonest. A batch goes through them twice: each
+query joins the first round at its nearest tiles, and the second at all the others.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from numba import njit
+import numpy as np
 
-from bitnear.kernel.jit import step
-from bitnear.kernel.pointers import Pointer
-from bitnear.kernel.query import NO_KEY, Query
-from bitnear.kernel.ranking import key_of
+from bitnear.kernel.budget import MEMO_BYTES, MEMOS, narrow_window, out_of_reach
+from bitnear.kernel.counting import BLOCK, COUNTER_WORDS
+from bitnear.kernel.jit import routine, step
+from bitnear.kernel.lanes import LANE_ROWS, PANEL_WORDS
+from bitnear.kernel.pointers import Pointer, address_of, pointer_at, record_at
+from bitnear.kernel.query import NO_KEY, QUERY, QUERY_BYTES, Query
+from bitnear.kernel.ranking import key_of, put
 from bitnear.kernel.survey import bound_tiles, rank_tiles
-from bitnear.kernel.tiles import Tiling, open_tile
-from bitnear.kernel.visit import Scope, visit
-from bitnear.kernel.workspace import Workspace, vectors_of
-from bitnear.measures.formulas import Terms
+from bitnear.kernel.sweep import GRADES, LEAST_CONTRAST, Bench, sweep
+from bitnear.kernel.tiles import BLANKS, Tiling, open_tile
 from bitnear.packing import ceil_div
 
-_CACHED_COLUMN_LANES = 4096  # of 64 bytes each: what a core's own cache holds beside the queries
-_CACHED_TILING_LANES = 1 << 17  # and what the shared cache can be counted on to hold
+_FIRST_ROUND, _SECOND_ROUND = range(2)
+_LINE = 64  # bytes
 
 
-class Traversal(NamedTuple):
-    """What a traversal was asked: see `traverse`."""
+class Stripe(NamedTuple):
+    """One thread's share of the tiles, when several search for the same queries."""
 
-    terms: Terms
-    bits: int
-    k: int
-    prune: bool
-    allowance: int
-    stripe: int
-    stripes: int
-    radii: Pointer
-    states: Any
-    space: Workspace
+    number: int
+    among: int
+    radii: int  # the address of a radius for each query, which the threads pass to each other; or 0
 
 
-@njit(inline="always")  # type: ignore[untyped-decorator]  # as a step, it could not return a record
-def query_of(traversal: Traversal, q: int) -> Query:
-    words, columns, ordered = vectors_of(traversal.space, q, traversal.bits)
-    return Query(traversal.states[q], words, columns, ordered, traversal.k, traversal.terms, traversal.bits)
+class Workspace(NamedTuple):
+    """The working memory of one traversal, carved from a single allocation."""
+
+    count: int  # of queries
+    queries: int  # the address of their records
+    memos: Pointer  # [memo, query], so that the queries find those for one popcount side by side
+    words: Pointer  # [query, word]
+    apart: Pointer  # [query, tile]
+    rounds: Pointer  # [query, tile]
+    sums: Pointer  # [tile]
+    nearest: Pointer  # an entry of `ranking` for each tile
+    columns: Pointer  # the queries' lists, end to end
+    bench: Bench
+    end: int
 
 
-@step
-def search_tiling(traversal: Traversal, tiling: Tiling, mask: int, first_lane: int) -> tuple[int, bool]:
-    """Offer every query its hits in the lanes from `first_lane` on. Returns `spared` and `crowded`, as in `Found`."""
-    count, space, spared, allowance = len(traversal.states), traversal.space, 0, traversal.allowance
-    for q in range(count):
-        allowance -= min(traversal.states[q].found, traversal.k)
-    lead = tiling.tiles  # how many tiles each query visits nearest first
-    if count > 1:
-        lead = 1 + tiling.tiles // 64 if traversal.k < tiling.rows else 0
-    window = _window(traversal, tiling)
-    small = tiling.lanes * tiling.columns <= _CACHED_TILING_LANES
-
-    # One loop for both phases, since each mention of `visit` compiles another copy of it.
-    windows = ceil_div(tiling.lanes, window) if count > 1 else 0
-    for turn in range(count + windows):
-        leading = turn < count
-        if leading:
-            _survey(traversal, tiling, turn, first_lane // tiling.tile_lanes, lead)
-        for i in range(lead if leading else count):
-            if leading:
-                q, number, first, lanes = turn, key_of(space.nearest, i), 0, tiling.tile_lanes
-            else:
-                number, first = divmod((turn - count) * window, tiling.tile_lanes)
-                q, lanes = i, window
-            at = q * tiling.tiles + number
-            if space.done[at]:
-                continue
-            space.done[at] = leading
-            query, tile = query_of(traversal, q), open_tile(tiling, number)
-            if traversal.stripes > 1:
-                _share_radius(query, traversal.radii + q)
-            first, end = max(first, first_lane - tile.first_lane), min(first + lanes, tile.lanes)
-            if first >= end:
-                continue
-            scope = Scope(tiling, mask, space.apart[at], traversal.prune, small or lanes < tiling.tile_lanes)
-            allowance += min(query.state.found, traversal.k)
-            spared += visit(query, scope, tile, first, end, space.counters)
-            allowance -= min(query.state.found, traversal.k)
-            if allowance < 0:
-                return spared, True
-    return spared, False
+@routine
+def carve(address: int, count: int, bits: int, tiles: int) -> Workspace:
+    """Lay a workspace out from an address. Laid out from 0, its `end` tells how many bytes to allocate."""
+    words = (bits + 63) >> 6
+    queries, at = _take(_aligned(address), count * QUERY_BYTES, np.uint8)
+    memos, at = _take(at, count * MEMOS * MEMO_BYTES // 8, np.int64)
+    own_words, at = _take(at, count * words, np.int64)
+    apart, at = _take(at, count * tiles, np.int32)
+    rounds, at = _take(at, count * tiles, np.uint8)
+    sums, at = _take(at, tiles, np.int32)
+    nearest, at = _take(at, 2 * tiles, np.int64)
+    visitors, at = _take(at, count, np.int64)
+    grades, at = _take(at, GRADES, np.int64)
+    allowed, at = _take(at, PANEL_WORDS, np.int64)
+    counters, at = _take(at, COUNTER_WORDS, np.int64)
+    copy, at = _take(at, (64 * words + BLANKS) * PANEL_WORDS if count > 1 else 0, np.int64)
+    columns, at = _take(at, count * 64 * words, np.uint16)
+    routes, at = _take(at, count * (64 * words + 2 * BLOCK), np.uint32)
+    bench = Bench(visitors, routes, grades, allowed, counters, copy)
+    return Workspace(
+        count, address_of(queries), memos, own_words, apart, rounds, sums, nearest, columns, bench, at + _LINE
+    )
 
 
 @step
-def _survey(traversal: Traversal, tiling: Tiling, q: int, first_tile: int, lead: int) -> None:
-    """Before a query enters a tiling: bound the tiles, rank the `lead` nearest, and strike off those of others."""
-    query, space, at = query_of(traversal, q), traversal.space, q * tiling.tiles
-    query.state.ordered_for = -1
-    bound_tiles(query, tiling, tiling.pivots if traversal.prune else 0, space.apart + at)
-    if lead:
-        rank_tiles(query, tiling, lead, space.sums, space.nearest)
+def _take(address: int, items: int, kind: type) -> tuple[Pointer, int]:
+    """A pointer to some items at an address, and the next free address."""
+    pointer = pointer_at(address, kind)
+    return pointer, _aligned(address_of(pointer + items))
+
+
+@step
+def _aligned(address: int) -> int:
+    return ceil_div(address, _LINE) * _LINE
+
+
+@step
+def search_tiling(
+    space: Workspace, tiling: Tiling, mask: int, first_lane: int, prune: bool, stripe: Stripe, allowance: int
+) -> tuple[int, int]:
+    """Offer every query its hits in the lanes from `first_lane` on. Returns what `sweep` does."""
+    for q in range(space.count):
+        _survey(space, tiling, q, prune)
+    spared = 0
+    for this_round in range(2):
+        for place in range(tiling.tiles):
+            tile = open_tile(tiling, key_of(space.nearest, place) if space.count == 1 else place)
+            first, end = max(first_lane, tile.first_lane), tile.first_lane + tile.lanes
+            if first >= end or (stripe.among > 1 and tile.number % stripe.among != stripe.number):
+                continue
+            visitors = 0
+            for q in range(space.count):
+                if space.rounds[q * tiling.tiles + tile.number] == this_round:
+                    query = record_at(space.queries + q * QUERY_BYTES, QUERY)
+                    if stripe.among > 1:
+                        _share_radius(query, pointer_at(stripe.radii, np.float64) + q)
+                    query.apart = space.apart[q * tiling.tiles + tile.number]
+                    if out_of_reach(query, query.apart):
+                        spared += min(end * LANE_ROWS, tiling.rows) - first * LANE_ROWS
+                    else:
+                        space.bench.visitors[visitors] = space.queries + q * QUERY_BYTES
+                        visitors += 1
+            if visitors:
+                more, allowance = sweep(tiling, tile, first, mask, space.bench, visitors, allowance)
+                spared += more
+                if allowance < 0:
+                    return spared, allowance
+    return spared, allowance
+
+
+@step
+def _survey(space: Workspace, tiling: Tiling, q: int, prune: bool) -> None:
+    """Before a query enters a tiling: bound the tiles, rank them, and choose the round in which it visits each."""
+    query = record_at(space.queries + q * QUERY_BYTES, QUERY)
+    apart, rounds = space.apart + q * tiling.tiles, space.rounds + q * tiling.tiles
     for number in range(tiling.tiles):
-        space.done[at + number] = number < first_tile or (
-            traversal.stripes > 1 and number % traversal.stripes != traversal.stripe
-        )
-
-
-@step
-def _window(traversal: Traversal, tiling: Tiling) -> int:
-    """How many of a tile's lanes a batch counts at a time: few enough to stay in the cache, if it reads them often."""
-    reads = 0
-    for q in range(len(traversal.states)):
-        reads += min(traversal.states[q].ones, traversal.bits - traversal.states[q].ones)
-    lanes = min(tiling.tile_lanes, 32)
-    while lanes * tiling.columns > _CACHED_COLUMN_LANES:
-        lanes >>= 1
-    return lanes if lanes >= 8 and reads >= 8 * tiling.columns else tiling.tile_lanes
+        apart[number], rounds[number] = 0, _SECOND_ROUND
+        put(space.nearest, number, 0.0, number)
+    if prune:
+        bound_tiles(query, tiling, apart)
+    if tiling.tiles > 1 and query.k < tiling.rows:  # otherwise no order would shrink the radius sooner
+        early = 1 + tiling.tiles // 64
+        rank_tiles(query, tiling, early if space.count > 1 else tiling.tiles, space.sums, space.nearest)
+        for place in range(early):
+            if tiling.at.contrast[key_of(space.nearest, place)] >= LEAST_CONTRAST:
+                rounds[key_of(space.nearest, place)] = _FIRST_ROUND
 
 
 @step
 def _share_radius(query: Query, shared: Pointer) -> None:
     """Any thread's radius comes from k true hits, so it holds for all; a lost update only prunes less."""
     radius = shared[0]
-    if radius < query.state.radius:
-        query.state.radius, query.state.last_key = radius, NO_KEY
-    elif radius > query.state.radius:
-        shared[0] = query.state.radius
+    if radius < query.radius:
+        query.radius, query.last_key = radius, NO_KEY
+        narrow_window(query)
+    elif radius > query.radius:
+        shared[0] = query.radius

@@ -1,6 +1,6 @@
 """How rows lie in memory: transposed, in tiles, all in one flat buffer that can be mapped from a file.
 
-A row's place is its slot. 512 slots make a *lane*, which is counted at once. Up to 64 lanes of like rows make a
+A row's place is its slot. 512 slots make a *lane*, and up to 64 lanes of like rows make a
 *tile*, which knows its distances to the pivots and holds one bitmap, a *column*, for each bit position. Inside a
 tile, rows are ordered by popcount and then by key, so that each lane spans few popcounts.
 """
@@ -18,13 +18,16 @@ from bitnear.kernel.pointers import Pointer, pointer_at, pointer_to
 from bitnear.packing import Packed, byte_length, ceil_div
 from bitnear.results import Integers
 
-LAYOUT = 4
+LAYOUT = 5
 """Raise this with any change to the buffer: stored segments of another layout are rebuilt."""
+
+BLANKS = 2
+"""After a tile's own columns come one of no rows and one of all, in which a count can idle."""
 
 Mask = NDArray[np.uint64]
 
 _ALIGNMENT = 64
-_HEADER_BYTES = 128
+_HEADER_BYTES = 192
 _SPACED_LANES = 16  # columns this long get a spare lane between them, or all would fall into the same cache sets
 
 
@@ -33,8 +36,9 @@ class Shape(NamedTuple):
 
     bits: int
     rows: int
-    tile_lanes: int  # a power of two, up to 64; the last tile may have fewer
+    tile_lanes: int  # a power of two, from 2 to 64; the last tile may have fewer
     pivots: int
+    cells: int
 
 
 class Sections(NamedTuple):
@@ -43,13 +47,15 @@ class Sections(NamedTuple):
     pivots: Any  # int64 [pivot, word]
     nearest: Any  # int32 [pivot, tile]: the least Hamming distance from the pivot to a row of the tile
     farthest: Any  # int32 [pivot, tile]: the greatest
+    centres: Any  # int64 [cell, word]
+    cells: Any  # int32 [cell, 3]: the first and the last tile that hold its rows, and their distance from its centre
     density: Any  # uint8 [column, tile]: the share of the tile's rows that have the bit, out of 255
+    contrast: Any  # uint8 [tile]: its greatest density less its least
     typical: Any  # int32 [tile]: the mean popcount
     spans: Any  # int32 [lane, 2]: the lane's least and greatest popcount
     ones: Any  # int32 [slot]: the row's popcount
     keys: Any  # int64 [slot]
-    blanks: Any  # int64 [2, word of a tile]: a column of no rows, and one of all
-    columns: Any  # int64 [tile][column, word of the tile]
+    columns: Any  # int64 [tile][column, word of the tile], and a spare lane for the last panel to end in
 
 
 class Tiles:
@@ -124,18 +130,20 @@ def _layout(shape: Shape) -> tuple[list[tuple[int, type, tuple[int, ...]]], int]
     columns = 8 * byte_length(shape.bits)
     lanes = ceil_div(shape.rows, LANE_ROWS)
     tiles = ceil_div(lanes, shape.tile_lanes)
-    spacers = tiles * (lanes >= _SPACED_LANES)
+    spacers = tiles * (min(lanes, shape.tile_lanes) >= _SPACED_LANES)
     sections = Sections(
         pivots=(np.int64, (shape.pivots, ceil_div(columns, 64))),
         nearest=(np.int32, (shape.pivots, tiles)),
         farthest=(np.int32, (shape.pivots, tiles)),
+        centres=(np.int64, (shape.cells, ceil_div(columns, 64))),
+        cells=(np.int32, (shape.cells, 3)),
         density=(np.uint8, (columns, tiles)),
+        contrast=(np.uint8, (tiles,)),
         typical=(np.int32, (tiles,)),
         spans=(np.int32, (lanes, 2)),
         ones=(np.int32, (shape.rows,)),
         keys=(np.int64, (shape.rows,)),
-        blanks=(np.int64, (2, shape.tile_lanes * LANE_WORDS)),
-        columns=(np.int64, ((lanes + spacers) * columns * LANE_WORDS,)),
+        columns=(np.int64, (((lanes + spacers) * (columns + BLANKS) + 1) * LANE_WORDS,)),
     )
     layout, end = [], _HEADER_BYTES
     for kind, dimensions in sections:
@@ -154,6 +162,7 @@ class Tiling(NamedTuple):
     tiles: int
     tile_lanes: int
     pivots: int
+    cells: int
 
 
 class Tile(NamedTuple):
@@ -167,38 +176,40 @@ class Tile(NamedTuple):
 @step
 def open_tiling(address: int) -> Tiling:
     header = pointer_at(address, np.int64)
-    bits, rows, tile_lanes, pivots = header[0], header[1], header[2], header[3]
-    starts = header + 4
+    bits, rows, tile_lanes, pivots, cells = header[0], header[1], header[2], header[3], header[4]
+    starts = header + 5
     sections = Sections(
         pointer_at(address + starts[0], np.int64),
         pointer_at(address + starts[1], np.int32),
         pointer_at(address + starts[2], np.int32),
-        pointer_at(address + starts[3], np.uint8),
+        pointer_at(address + starts[3], np.int64),
         pointer_at(address + starts[4], np.int32),
-        pointer_at(address + starts[5], np.int32),
-        pointer_at(address + starts[6], np.int32),
-        pointer_at(address + starts[7], np.int64),
-        pointer_at(address + starts[8], np.int64),
-        pointer_at(address + starts[9], np.int64),
+        pointer_at(address + starts[5], np.uint8),
+        pointer_at(address + starts[6], np.uint8),
+        pointer_at(address + starts[7], np.int32),
+        pointer_at(address + starts[8], np.int32),
+        pointer_at(address + starts[9], np.int32),
+        pointer_at(address + starts[10], np.int64),
+        pointer_at(address + starts[11], np.int64),
     )
     lanes = ceil_div(rows, LANE_ROWS)
     tiles = (lanes + tile_lanes - 1) >> lowest_bit(tile_lanes)
-    return Tiling(sections, rows, ceil_div(bits, 8) * 8, lanes, tiles, tile_lanes, pivots)
+    return Tiling(sections, rows, ceil_div(bits, 8) * 8, lanes, tiles, tile_lanes, pivots, cells)
 
 
 @step
 def open_tile(tiling: Tiling, number: int) -> Tile:
     first_lane = number * tiling.tile_lanes
     lanes = min(tiling.tile_lanes, tiling.lanes - first_lane)
-    spacer = tiling.lanes >= _SPACED_LANES
-    columns = tiling.at.columns + (first_lane + number * spacer) * tiling.columns * LANE_WORDS
+    spacer = min(tiling.lanes, tiling.tile_lanes) >= _SPACED_LANES
+    columns = tiling.at.columns + (first_lane + number * spacer) * (tiling.columns + BLANKS) * LANE_WORDS
     return Tile(number, first_lane, lanes, columns, (lanes + spacer) * LANE_WORDS)
 
 
 @step
-def span(tiling: Tiling, lane: int) -> tuple[int, int]:
-    """The lane's least and greatest popcount."""
-    return tiling.at.spans[2 * lane], tiling.at.spans[2 * lane + 1]
+def span(tiling: Tiling, first: int, end: int) -> tuple[int, int]:
+    """The least and the greatest popcount in these lanes of one tile."""
+    return tiling.at.spans[2 * first], tiling.at.spans[2 * end - 1]
 
 
 @step

@@ -5,21 +5,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bitnear.kernel.hits import OUT_OF_MEMORY, finish
+from bitnear.kernel.budget import MEMO_BYTES, MEMOS, narrow_window
+from bitnear.kernel.found import Found
+from bitnear.kernel.hits import OUT_OF_MEMORY, finish, hits_of
 from bitnear.kernel.jit import entry, kernel, step
-from bitnear.kernel.pointers import free, pointer_at, pointer_to
-from bitnear.kernel.query import STATE, prepare
+from bitnear.kernel.pointers import Pointer, address_of, free, owner_of, pointer_at, pointer_to, realloc, record_at
+from bitnear.kernel.query import NO_KEY, QUERY, QUERY_BYTES, Query, read_query
 from bitnear.kernel.ranking import distance_of, key_of
-from bitnear.kernel.schedule import Traversal, query_of, search_tiling
+from bitnear.kernel.schedule import Stripe, Workspace, carve, search_tiling
 from bitnear.kernel.tiles import open_tiling
-from bitnear.kernel.workspace import carve
 from bitnear.measures.formulas import Terms
 from bitnear.packing import Packed
-from bitnear.results import Distances, Integers
+from bitnear.results import Integers
+
+ALL_TILES = Stripe(0, 1, 0)
+
+_INTEGER, _FLOAT = np.dtype(np.int64), np.dtype(np.float64)
 
 
 class Criteria(NamedTuple):
-    """What makes a row a hit."""
+    """What makes a row a hit, and what becomes of it."""
 
     terms: Terms
     bits: int
@@ -27,95 +32,113 @@ class Criteria(NamedTuple):
     radius: float
     prune: bool
     """Whether pivots may spare rows."""
+    masked: bool = False
+    """Whether each query is followed, in its row, by a mask of the columns over which Hamming distances are taken."""
+    counting: bool = False
+    """Whether hits are only counted. Then k must be more than there are rows."""
 
 
-class Found(NamedTuple):
-    """The hits of some queries: query i owns `offsets[i]:offsets[i + 1]` of the keys and distances."""
-
-    offsets: Integers
-    keys: Integers
-    distances: Distances
-    spared: int
-    """How many rows the pivots spared all the queries."""
-    crowded: bool
-    """Whether the hits passed the allowance. Then they are not all there."""
-
-    @property
-    def counts(self) -> Integers:
-        """The number of hits of each query."""
-        return self.offsets[1:] - self.offsets[:-1]
-
-
-def traverse(
-    parts: Integers,
-    queries: Packed,
-    criteria: Criteria,
-    allowance: int,
-    stripe: int = 0,
-    stripes: int = 1,
-    radii: int = 0,
-) -> Found:
+def traverse(parts: Integers, queries: Packed, criteria: Criteria, allowance: int, stripe: Stripe = ALL_TILES) -> Found:
     """The k first rows within the radius for each query, unless they come to more than `allowance`.
 
-    A row of `parts` holds the address of some `Tiles`, that of their mask or 0, and the first lane to search.
-    `radii`, unless it is 0, is the address of a radius for each query. Threads that share the same queries each take
-    one of the `stripes` of the tiles, and pass their radii to each other there.
+    A row of `parts` holds the address of some `Tiles`, that of their mask or 0, and the first lane to search, which
+    is even. The calling thread must hold whatever lies at these addresses and at the stripe's.
     """
-    return tuple.__new__(Found, _compiled()(parts, queries, criteria, allowance, stripe, stripes, radii))
+    memory, hits, spared, crowded = _compiled()(parts, queries, criteria, allowance, stripe)
+    keys, distances = np.ndarray(hits, _INTEGER, memory), np.ndarray(hits, _FLOAT, memory, 8 * hits)
+    offsets = np.ndarray(len(queries) + 1, _INTEGER, memory, 16 * hits)
+    return tuple.__new__(Found, (offsets, keys, distances, spared, crowded))
 
 
 @cache
 def _compiled() -> Any:
     """Named tuples cross this border as plain ones, which Numba passes several times as fast."""
-    criteria = "Tuple((UniTuple(int64, 4), int64, int64, float64, boolean))"
-    return entry(_traverse, f"(int64[:, ::1], uint8[:, ::1], {criteria}, int64, int64, int64, int64)")
+    criteria = "Tuple((UniTuple(int64, 4), int64, int64, float64, boolean, boolean, boolean))"
+    return entry(_traverse, f"(int64[:, ::1], uint8[:, ::1], {criteria}, int64, UniTuple(int64, 3))")
 
 
 @kernel
-def _traverse(
-    parts: Integers, queries: Packed, criteria: Criteria, allowance: int, stripe: int, stripes: int, radii: int
-) -> tuple[Any, ...]:
-    terms, bits, k, radius, prune = criteria
-    states = np.empty(len(queries), STATE)
-    memory = np.empty(carve(0, parts, len(queries), bits).end, np.uint8)
-    space = carve(memory.ctypes.data, parts, len(queries), bits)
-    traversal = Traversal(
-        terms, bits, k, prune, allowance, stripe, stripes, pointer_at(radii, np.float64), states, space
-    )
-    for q in range(len(queries)):
-        prepare(
-            query_of(traversal, q),
-            pointer_to(queries) + q * queries.shape[1],
-            traversal.radii[q] if radii else radius,
-            space.tiles > 1,
-        )
-    spared, crowded = _search(traversal, parts, memory)
+def _traverse(parts: Integers, queries: Packed, asked: Any, allowance: int, share: Any) -> tuple[Any, int, int, bool]:
+    """Returns a buffer of the keys, the distances and the offsets; the number of keys; `spared`; and `crowded`.
 
-    offsets = np.zeros(len(states) + 1, np.int64)
-    for q in range(len(states)):
-        offsets[q + 1] = offsets[q] + (0 if crowded else states[q].found)
-    keys, distances = np.empty(offsets[-1], np.int64), np.empty(offsets[-1], np.float64)
-    failed = False
-    for q in range(len(states)):
-        hits = pointer_at(states[q].hits, np.int64)
-        for i in range(offsets[q + 1] - offsets[q]):
-            keys[offsets[q] + i], distances[offsets[q] + i] = key_of(hits, i), distance_of(hits, i)
-        free(states[q].hits)
-        failed |= states[q].radius == OUT_OF_MEMORY
+    It returns no array, because Numba makes those by calling Python, where it would swallow a Ctrl-C.
+    """
+    criteria, stripe, count, tiles = Criteria(*asked), Stripe(*share), len(queries), 0
+    for part in range(len(parts)):
+        tiles = max(tiles, open_tiling(parts[part, 0]).tiles)
+    memory = realloc(0, carve(0, count, criteria.bits, tiles).end)
+    if not memory:
+        raise MemoryError
+    space = carve(memory, count, criteria.bits, tiles)
+    _begin(space, pointer_to(queries), queries.shape[1], criteria, stripe, tiles > 1)
+
+    spared, prune = 0, criteria.prune and not criteria.masked
+    for part in range(len(parts)):
+        if allowance >= 0:
+            tiling, mask, first_lane = open_tiling(parts[part, 0]), parts[part, 1], parts[part, 2]
+            more, allowance = search_tiling(space, tiling, mask, first_lane, prune, stripe, allowance)
+            spared += more
+
+    hits, failed = _end(space, allowance < 0)
+    answer = np.empty(2 * hits + count + 1, np.int64)
+    _deliver(space, pointer_to(answer), hits)
+    free(memory)
     if failed:
         raise MemoryError
-    return offsets, keys, distances, spared, crowded
+    return owner_of(answer), hits, spared if prune else 0, allowance < 0
 
 
 @step
-def _search(traversal: Traversal, parts: Integers, memory: Packed) -> tuple[int, bool]:
-    """`memory` is an argument only so that it outlives the pointers into it."""
-    spared = 0
-    for part in range(len(parts)):
-        more, crowded = search_tiling(traversal, open_tiling(parts[part, 0]), parts[part, 1], parts[part, 2])
+def _begin(
+    space: Workspace, packed: Pointer, length: int, criteria: Criteria, stripe: Stripe, many_tiles: bool
+) -> None:
+    for word in range(space.count * MEMOS * MEMO_BYTES // 8):
+        space.memos[word] = -1  # no popcount
+    columns = space.columns
+    for q in range(space.count):
+        query = record_at(space.queries + q * QUERY_BYTES, QUERY)
+        _set_criteria(query, criteria)
+        if stripe.radii:
+            query.radius = pointer_at(stripe.radii, np.float64)[q]
+        query.memos, query.memo_stride = address_of(space.memos) + q * MEMO_BYTES, space.count * MEMO_BYTES
+        query.words, query.columns = address_of(space.words + q * ((criteria.bits + 63) >> 6)), address_of(columns)
+        columns += read_query(query, packed + q * length, criteria.masked, many_tiles)
+        narrow_window(query)
+
+
+@step
+def _set_criteria(query: Query, criteria: Criteria) -> None:
+    query.terms[0], query.terms[1], query.terms[2], query.terms[3] = criteria.terms
+    query.bits, query.k, query.counting = criteria.bits, criteria.k, criteria.counting
+    query.radius, query.last_key = criteria.radius, NO_KEY
+    query.hits = query.found = query.room = query.last_shared = query.fewest = 0
+    query.most = query.reach = criteria.bits
+    query.window_radius = query.reach_radius = np.inf
+
+
+@step
+def _end(space: Workspace, crowded: bool) -> tuple[int, bool]:
+    """Sort the queries' hits, or drop them if they are too many. Returns how many are kept, and whether memory failed."""
+    hits, failed = 0, False
+    for q in range(space.count):
+        query = record_at(space.queries + q * QUERY_BYTES, QUERY)
         if crowded:
-            return spared, True
-        spared += more
-    for q in range(len(traversal.states)):
-        finish(query_of(traversal, q))
-    return spared, False
+            query.found = 0
+        finish(query)
+        hits += 0 if query.counting else query.found
+        failed |= query.radius == OUT_OF_MEMORY
+    return hits, failed
+
+
+@step
+def _deliver(space: Workspace, answer: Pointer, hits: int) -> None:
+    """Move the hits into the answer, and free their memory."""
+    keys, distances, offsets = answer, pointer_at(address_of(answer + hits), np.float64), answer + 2 * hits
+    offsets[0] = 0
+    for q in range(space.count):
+        query, start = record_at(space.queries + q * QUERY_BYTES, QUERY), offsets[q]
+        own = hits_of(query)
+        for i in range(0 if query.counting else query.found):
+            keys[start + i], distances[start + i] = key_of(own, i), distance_of(own, i)
+        offsets[q + 1] = start + query.found
+        free(query.hits)

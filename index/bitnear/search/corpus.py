@@ -1,16 +1,17 @@
 """Some segments, each under a mask, searched as one: on the caller's thread if the job is small, else on the pool."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from bitnear.arguments import whole_number
 from bitnear.errors import LimitExceeded
-from bitnear.kernel.merging import chain, merge
+from bitnear.kernel.found import Found, chain, merge
+from bitnear.kernel.schedule import Stripe
 from bitnear.kernel.tiles import Mask, Tiles
-from bitnear.kernel.traversal import Criteria, Found, traverse
+from bitnear.kernel.traversal import Criteria, traverse
 from bitnear.measures.measure import Measure
 from bitnear.options import WorkOptions
 from bitnear.packing import Packed, byte_length, ceil_div
@@ -21,8 +22,9 @@ from bitnear.search.pool import T, spread, together
 from bitnear.work import Progress, cpu_count
 
 _POOL_COST = 8 << 20  # column bytes below which waking another thread costs more than it saves
-_BLOCK_COST = 2 << 30  # column bytes in one kernel call, which cannot be cancelled
-_BLOCK_QUERIES = 128  # enough to pay for reading a tile, few enough for their states to stay in the cache
+_BLOCK_COST = 48 << 30  # column bytes in one kernel call, which cannot be cancelled
+_FEW_QUERIES = 128  # up to which a cheap search is one traversal, with no report of progress
+_BLOCK_QUERIES = 4096  # enough to pay for reading the tiles, few enough for their states to stay in the cache
 _BLOCK_HITS = 1 << 21  # a block with more is split, which bounds the memory of a stream
 
 
@@ -93,7 +95,7 @@ class Corpus:
         if threads is not None and (type(threads) is not int or threads < 1):
             threads = whole_number("threads", threads, 1)
         allowance = UNLIMITED if max_hits is None else max_hits
-        small = count <= _BLOCK_QUERIES and count * self.cost < _POOL_COST
+        small = count <= _FEW_QUERIES and count * self.cost < _POOL_COST
         if (small or count == threads == 1) and self.local and not LEAST_K <= criteria.k < UNLIMITED:
             found = traverse(self.table, queries, criteria, allowance)
         elif small or count == 1:
@@ -116,9 +118,8 @@ class Corpus:
             table[0, 2] = start[1]
 
         def search(rows: Packed, radii: Distances) -> Found:
-            address = radii.ctypes.data
-            answers = together(lambda i: traverse(table, rows, criteria, allowance, i, stripes, address), stripes)
-            return merge(answers, criteria.k)
+            one_stripe = partial(self._traverse_stripe, table, rows, criteria, allowance, radii, stripes)
+            return merge(together(one_stripe, stripes), criteria.k)
 
         if worth_guessing(criteria, self.slots):
             sample = self._sample.table
@@ -177,6 +178,19 @@ class Corpus:
     @cached_property
     def _sample(self) -> "Corpus":
         return Corpus(self.bits, [Part(t, sample_of(t.everything if mask is None else mask)) for t, mask in self.parts])
+
+    def _traverse_stripe(
+        self,
+        table: Integers,
+        rows: Packed,
+        criteria: Criteria,
+        allowance: int,
+        radii: Distances,
+        among: int,
+        number: int,
+    ) -> Found:
+        """A thread that runs this holds the corpus and the radii, so it may outlive a caller who is interrupted."""
+        return traverse(table, rows, criteria, allowance, Stripe(number, among, radii.ctypes.data))
 
     def _traverse_in_blocks(
         self, queries: Packed, criteria: Criteria, threads: int | None, allowance: int, progress: Progress | None

@@ -10,10 +10,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from bitnear.kernel.found import Found, chain, unchain
 from bitnear.kernel.lanes import LANE_WORDS
-from bitnear.kernel.merging import chain, unchain
 from bitnear.kernel.tiles import Mask
-from bitnear.kernel.traversal import Criteria, Found
+from bitnear.kernel.traversal import Criteria
 from bitnear.packing import Packed
 from bitnear.results import Distances
 

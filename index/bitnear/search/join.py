@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from bitnear.arguments import whole_number
 from bitnear.errors import InvalidInput, LimitExceeded
+from bitnear.kernel.found import owners
 from bitnear.kernel.lanes import LANE_ROWS
-from bitnear.kernel.merging import owners
 from bitnear.measures.measure import Measure
 from bitnear.options import MaxDistance, PairOptions, given
 from bitnear.packing import Packed

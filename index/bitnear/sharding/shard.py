@@ -15,8 +15,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bitnear.kernel.found import Found
 from bitnear.kernel.tiles import Mask, Tiles
-from bitnear.kernel.traversal import Criteria, Found
+from bitnear.kernel.traversal import Criteria
 from bitnear.packing import Packed
 from bitnear.search.corpus import Corpus, Part
 from bitnear.search.index import warm_up

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol
 
 from bitnear.errors import Unavailable
-from bitnear.kernel.merging import merge
+from bitnear.kernel.found import Found, merge
 from bitnear.kernel.tiles import Tiles
-from bitnear.kernel.traversal import Criteria, Found
+from bitnear.kernel.traversal import Criteria
 from bitnear.packing import Packed
 from bitnear.search.corpus import Corpus, Part
 from bitnear.search.pool import T, map_ahead

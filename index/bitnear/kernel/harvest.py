@@ -1,0 +1,95 @@
+"""From the counters of a panel to a query's hits."""
+
+from typing import NamedTuple
+
+from bitnear.kernel.budget import ROUNDING, budget_for, distance_by_misses, narrow_window
+from bitnear.kernel.counting import plane_of
+from bitnear.kernel.hits import offer, settle
+from bitnear.kernel.jit import routine, step
+from bitnear.kernel.lanes import Plane, bit_length, bit_plane, count_rows, load, lowest_bit, occupied_words, store
+from bitnear.kernel.pointers import Pointer
+from bitnear.kernel.query import BOTH, CLEAR, Query
+
+
+class Panel(NamedTuple):
+    """What is known of a panel's rows beside their columns."""
+
+    ones: Pointer
+    keys: Pointer
+    fewest: int  # their least popcount
+    most: int
+
+
+@routine
+def harvest(query: Query, panel: Panel, counters: Pointer, budget: int) -> None:
+    """Offer the query the rows that have stayed within the budget.
+
+    If they are far more than it wants, those with the fewest misses go first, and the radius that they leave puts most
+    of the others out.
+    """
+    rows, depth = load(counters), bit_length(budget)
+    if count_rows(rows) > 2 * query.k:
+        best = _best(counters, depth, rows, query.k)
+        _offer_rows(query, panel, counters, budget, best)
+        rows = rows & ~best & _having(counters, depth, budget - budget_for(query, query.side, panel.fewest, panel.most))
+    _offer_rows(query, panel, counters, budget, rows)
+    narrow_window(query)
+
+
+@routine
+def _offer_rows(query: Query, panel: Panel, counters: Pointer, budget: int, rows: Plane) -> None:
+    """Go through the rows from the end at which popcounts have the most budget.
+
+    Once a row is too far, so is every row beyond it with as many misses or more, and those go out at a stroke.
+    """
+    depth, alike = bit_length(budget), panel.fewest == panel.most
+    backwards, occupied = query.side == CLEAR and not alike, occupied_words(rows)
+    store(counters, rows)
+    while occupied:
+        word = bit_length(occupied) - 1 if backwards else lowest_bit(occupied)
+        bit = bit_length(counters[word]) - 1 if backwards else lowest_bit(counters[word])
+        counters[word] ^= 1 << bit
+        occupied ^= (counters[word] == 0) << word
+        row, left = 64 * word + bit, _left(counters, depth, word, bit)
+        ones = panel.fewest if alike or query.side == BOTH else panel.ones[row]
+        distance = distance_by_misses(query, ones, budget - left)
+        kept = distance <= query.radius and offer(query, distance, panel.keys[row])
+        # Among rows of one popcount the keys ascend, so after a lost tie the same holds.
+        if not kept and occupied and (distance > query.radius + ROUNDING or alike):
+            rows = load(counters) & _having(counters, depth, left + 1)
+            store(counters, rows)
+            occupied = occupied_words(rows)
+    settle(query)
+
+
+@step
+def _left(counters: Pointer, depth: int, word: int, bit: int) -> int:
+    """One row's counter."""
+    left = 0
+    for plane in range(depth):
+        left |= (plane_of(counters, plane)[word] >> bit & 1) << plane
+    return left
+
+
+@step
+def _having(counters: Pointer, depth: int, least: int) -> Plane:
+    """The rows whose counters are at least this."""
+    enough = bit_plane(least >> depth == 0, 0)
+    possible = enough
+    for plane in range(depth):  # a higher bit overrules the lower ones, wherever it differs from that of `least`
+        own = load(plane_of(counters, plane))
+        enough = (enough & own) | ((enough | own) & ~bit_plane(least, plane))
+    return enough & possible
+
+
+@step
+def _best(counters: Pointer, depth: int, rows: Plane, wanted: int) -> Plane:
+    """So many of these rows, and any that tie with the last, by the size of their counters."""
+    above, level = bit_plane(0, 0), rows
+    for plane in range(depth - 1, -1, -1):
+        higher = level & load(plane_of(counters, plane))
+        if count_rows(above | higher) >= wanted:
+            level = higher
+        else:
+            above, level = above | higher, level & ~higher
+    return above | level
