@@ -1,11 +1,18 @@
-"""The one thread pool that all searches share."""
+"""The one thread pool that all searches share.
 
+It is not a `ThreadPoolExecutor`, whose locks are taken in Python code: a Ctrl-C that falls there leaves one held, and
+every later search waits for it. Here a caller only ever makes single calls into C, on a queue and on its own locks.
+"""
+
+import atexit
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future
 from functools import cache
-from typing import TypeVar
+from queue import SimpleQueue
+from threading import Lock, Thread
+from typing import Any, Generic, TypeVar
 
 from bitnear.work import cpu_count
 
@@ -13,9 +20,70 @@ S = TypeVar("S")
 T = TypeVar("T")
 
 
+class _Errand(Generic[S, T]):
+    """A call for the pool. It holds its function and its item, and so all their memory, until it has ended."""
+
+    def __init__(self, function: Callable[[S], T], item: S) -> None:
+        self._function, self._item = function, item
+        self._claimed, self._unfinished = Lock(), Lock()
+        self._unfinished.acquire()
+        self._error: BaseException | None = None
+
+    def run(self) -> None:
+        if self._claimed.acquire(blocking=False):
+            try:
+                self._value = self._function(self._item)
+            except BaseException as error:
+                self._error = error
+            self._unfinished.release()
+
+    def cancel(self) -> bool:
+        """Whether it had not begun, and now never will."""
+        return self._claimed.acquire(blocking=False)
+
+    def result(self) -> T:
+        self._unfinished.acquire()
+        if self._error:
+            raise self._error
+        return self._value
+
+
+class _Workers:
+    def __init__(self, count: int) -> None:
+        self._errands: SimpleQueue[_Errand[Any, Any]] = SimpleQueue()
+        self._busy = [Lock() for _ in range(count)]
+        for number, busy in enumerate(self._busy):
+            Thread(target=self._work, args=[busy], name=f"bitnear-search_{number}", daemon=True).start()
+
+    def submit(self, function: Callable[[S], T], item: S) -> _Errand[S, T]:
+        errand = _Errand(function, item)
+        self._errands.put(errand)
+        return errand
+
+    def wait(self) -> None:
+        """Until the errands that are running now have ended."""
+        for busy in self._busy:
+            with busy:
+                pass
+
+    def _work(self, busy: Lock) -> None:
+        while True:
+            errand = self._errands.get()
+            with busy:
+                errand.run()
+            del errand  # or an idle thread would keep a corpus alive
+
+
 @cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(cpu_count(), "bitnear-search")
+def _pool() -> _Workers:
+    return _Workers(cpu_count())
+
+
+@atexit.register
+def _outlive_errands() -> None:
+    """An interrupted caller may have left kernels running, whose memory the interpreter is about to free."""
+    if _pool.cache_info().currsize:
+        _pool().wait()
 
 
 if hasattr(os, "register_at_fork"):
@@ -33,9 +101,9 @@ def spread(function: Callable[[S], T], items: Iterable[S], threads: int | None) 
     return map_ahead(_pool(), function, items, threads + (threads >= cpu_count()))
 
 
-def map_ahead(executor: Executor, function: Callable[[S], T], items: Iterable[S], ahead: int) -> Iterator[T]:
+def map_ahead(executor: Executor | _Workers, function: Callable[[S], T], items: Iterable[S], ahead: int) -> Iterator[T]:
     """Like `executor.map`, with no more than `ahead` calls handed over at a time."""
-    pending: deque[Future[T]] = deque()
+    pending: deque[Future[T] | _Errand[S, T]] = deque()
     try:
         for item in items:
             pending.append(executor.submit(function, item))
