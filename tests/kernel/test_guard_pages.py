@@ -42,6 +42,9 @@ def build_and_search(side):
         assert (np.unpackbits(tiles.vectors(), axis=1, count=bits) == rows[tiles.keys]).all()
         for mask in (None, guarded(slot_mask(np.ones(count, bool)), side)):
             corpus = Corpus(bits, [Part(tiles, mask)])
+            many, planned = np.packbits(queries, axis=1).repeat(30, axis=0), corpus.plan(Measure.parse("hamming"), 3)
+            for masks in (None, many[::-1]):  # enough to copy the panels for
+                corpus.search(guarded(many, side), planned, {"threads": 1}, masks=masks)
             for name, k, strategy in [("jaccard", 10, "pivot"), ("hamming", 700, "scan"), ("dice", 1, "auto")]:
                 planned = corpus.plan(Measure.parse(name), k, None, strategy)
                 for batch in (queries, queries[:1], queries[-1:]):

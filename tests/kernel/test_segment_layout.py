@@ -6,6 +6,7 @@ import numpy as np
 
 from bitnear import Database
 from bitnear.kernel import building
+from bitnear.kernel.grouping import Cell, Grouping
 from bitnear.kernel.tiles import LAYOUT
 
 DIGESTS = {4: "379ee832af57b7aa"}
@@ -14,7 +15,11 @@ DIGESTS = {4: "379ee832af57b7aa"}
 
 def test_the_bytes_of_a_segment_change_only_with_the_layout(tmp_path, monkeypatch):
     # Any grouping is valid, and the real one rounds floats, which machines do differently.
-    monkeypatch.setattr(building, "group", lambda words, _: (np.arange(len(words)), words[:3] * [[0], [1], [1]]))
+    def group(words, tile_lanes):
+        cells = [Cell(words[0], 104, 0, len(words))]
+        return Grouping(np.arange(len(words)), tile_lanes, words[:3] * [[0], [1], [1]], cells)
+
+    monkeypatch.setattr(building, "group", group)
     rows = np.frombuffer(hashlib.shake_128(b"rows").digest(20_000 * 13), np.uint8).reshape(-1, 13)
     with Database(tmp_path) as db:
         db.create("c", 104).upsert(rows, range(len(rows)), [{"n": n % 7} for n in range(len(rows))])

@@ -50,16 +50,6 @@ def variants(name):
     return [{"beta": beta} for beta in ([0, 0.1, 0.35, 1] if uses_beta else [1])]
 
 
-@pytest.fixture
-def eager_pool(monkeypatch):
-    """Make even tiny searches take the paths of large ones."""
-    monkeypatch.setattr(corpus, "_POOL_COST", 1)
-    monkeypatch.setattr(corpus, "_BLOCK_QUERIES", 4)
-    monkeypatch.setattr(corpus, "_FEW_QUERIES", 4)
-    monkeypatch.setattr(corpus, "_BLOCK_HITS", 300)
-    monkeypatch.setattr(corpus, "cpu_count", lambda: 3)
-
-
 @pytest.mark.parametrize("name", naive.MEASURES)
 @pytest.mark.parametrize("threads", [1, 3])
 def test_every_measure_on_many_tiles(name, threads, eager_pool):
@@ -102,6 +92,30 @@ def test_wide_tiles_and_a_large_batch():
     rows, queries = samples.with_queries(270_000, 24, queries=70)
     found = Index(rows).search(queries, 25, "dice")
     assert hits_of(found)[::7] == [naive.nearest(rows, query, 25, measure="dice") for query in queries[::7]]
+
+
+@pytest.mark.parametrize("name", ["hamming", "jaccard", "yule"])
+@pytest.mark.parametrize(("count", "bits"), [(18_000, 100), (9000, 1100), (1500, 9000)])
+def test_batches_that_copy_their_panels_and_count_in_legs(count, bits, name):
+    rng = np.random.default_rng(bits)
+    vectors = samples.awkward(count + 70, bits) ^ (rng.integers(3, size=(count + 70, bits), dtype=np.uint8) == 0)
+    rows, queries = vectors[:count], vectors[count:]
+    index, expected = Index(rows), [naive.nearest(rows, query, 30, measure=name) for query in queries[::9]]
+    assert hits_of(index.search(queries, 30, name, threads=1))[::9] == expected
+    near = hits_of(index.within(queries, expected[0][1][-1], measure=name, k=30, threads=1))[::9]
+    assert near == [naive.nearest(rows, query, 30, expected[0][1][-1], measure=name) for query in queries[::9]]
+
+
+@pytest.mark.parametrize("strays", [0, 900])
+def test_distinct_clusters_become_cells_that_spare_the_far_rows(strays):
+    rng = np.random.default_rng(5)
+    centres = rng.random((25, 200)) < 0.5
+    vectors = centres[rng.integers(25, size=40_006)] ^ (rng.random((40_006, 200)) < 0.06)
+    vectors[3 : 3 + strays] = rng.random((strays, 200)) < 0.5
+    index = Index(vectors[6:])
+    for name in ("hamming", "jaccard", "russell_rao"):
+        check(index, vectors[6:], vectors[:6], (1, 10, 2000), measure=name)
+    assert index.search(vectors[:3], 10, "hamming").plan.scanned < 0.25
 
 
 @pytest.mark.parametrize("margin", [0.1, 1.2])
@@ -163,7 +177,7 @@ def test_scipy_agrees_on_mixed_vectors(name, theirs, scale):
 
 
 def test_the_same_answers_without_vector_extensions():
-    chosen = "test_every_measure_on_many_tiles and (hamming or correlation)"
+    chosen = "(many_tiles or legs) and hamming or many_tiles and correlation"
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", chosen]
     run = subprocess.run(command, env=os.environ | {"NUMBA_CPU_NAME": "generic"}, capture_output=True, text=True)
-    assert "4 passed" in run.stdout, run.stdout
+    assert "7 passed" in run.stdout, run.stdout

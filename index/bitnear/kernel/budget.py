@@ -51,7 +51,7 @@ def budget_for(query: Query, side: int, fewest: int, most: int) -> int:
     ones = most if side == CLEAR else fewest
     memo = record_at(query.memos + (ones & MEMOS - 1) * query.memo_stride, MEMO)
     if memo.ones != ones or memo.radius != query.radius:
-        memo.shared = _least_shared(query, ones, memo.shared if memo.ones == ones else query.last_shared)
+        memo.shared = _least_shared(query, ones)
         memo.ones, memo.radius = ones, query.radius
     budget: int = (ones if side == CLEAR else query.ones) - memo.shared
     return budget
@@ -70,7 +70,7 @@ def least_misses(query: Query, fewest: int, most: int) -> int:
     return least
 
 
-@routine
+@step
 def narrow_window(query: Query) -> None:
     """Find the popcounts at which any row could be a hit.
 
@@ -88,11 +88,11 @@ def _last_nested(query: Query, end: int) -> int:
     own: int = query.ones
     sign = 1 if end > own else -1
     low, high = 0, abs(end - own)
-    middle = high  # most often the end still passes
+    probe, leap = high, 1  # most often the end has hardly moved
     while low < high:
-        ones = own + sign * middle
-        low, high = (middle, high) if _within(query, ones, min(own, ones)) else (low, middle - 1)
-        middle = (low + high + 1) >> 1
+        ones = own + sign * probe
+        low, high = (probe, high) if _within(query, ones, min(own, ones)) else (low, probe - 1)
+        probe, leap = max(high - leap, (low + high + 1) >> 1), 4 * leap
     return own + sign * low
 
 
@@ -104,28 +104,33 @@ def out_of_reach(query: Query, apart: int) -> bool:
             return False
         query.reach, query.reach_radius = 0, query.radius
         for ones in range(query.fewest, query.most + 1):
-            query.reach = max(query.reach, query.ones + ones - 2 * _least_shared(query, ones, query.last_shared))
+            query.reach = max(query.reach, query.ones + ones - 2 * _least_shared(query, ones))
     beyond: bool = apart > query.reach
     return beyond
 
 
 @routine
-def _least_shared(query: Query, ones: int, guess: int) -> int:
+def _least_shared(query: Query, ones: int) -> int:
     """The least S11 with which a row of this popcount passes; one past the greatest if none does.
 
-    The search leaps away from the guess, which is seldom far off, until that would pass the middle of what is left.
+    The last answer gives a guess. Three probes around that, which need not wait for each other, mostly settle it.
     """
     own: int = query.ones
-    low, high = max(0, own + ones - query.bits), min(own, ones) + 1
-    probe, leap = min(max(guess, low), high - 1), 1
+    least, greatest = max(0, own + ones - query.bits), min(own, ones)
+    low, high, guess = least, greatest + 1, int(query.shared_ratio * (own + ones))
+    for offset in range(-1, 2):
+        low, high = _narrowed(query, ones, min(max(guess + offset, least), greatest), low, high)
     while low < high:
-        if _within(query, ones, probe):
-            high, probe = probe, max(probe - leap, (low + probe) >> 1)
-        else:
-            low, probe = probe + 1, min(probe + leap, (probe + 1 + high) >> 1)
-        leap *= 2
-    query.last_shared = low
+        low, high = _narrowed(query, ones, (low + high) >> 1, low, high)
+    query.shared_ratio = (low - 0.5) / max(own + ones, 1)
     return low
+
+
+@step
+def _narrowed(query: Query, ones: int, probe: int, low: int, high: int) -> tuple[int, int]:
+    """The range of the least S11 after a probe, found without a branch."""
+    fails = not _within(query, ones, probe)
+    return max(low, fails * (probe + 1)), min(high, probe + fails * high)
 
 
 @step

@@ -1,12 +1,14 @@
 """Packed rows into tiles."""
 
+import math
+
 import numpy as np
 
 from bitnear.kernel.grouping import Words, frozen, group, hamming
 from bitnear.kernel.jit import kernel, step
 from bitnear.kernel.lanes import LANE_ROWS, LANE_WORDS, popcount
 from bitnear.kernel.pointers import Pointer, pointer_to
-from bitnear.kernel.tiles import Shape, Tile, Tiles, Tiling, open_tile, open_tiling, transpose
+from bitnear.kernel.tiles import GRADES, Shape, Tile, Tiles, Tiling, open_tile, open_tiling, transpose
 from bitnear.packing import Packed
 from bitnear.results import Integers
 
@@ -121,6 +123,8 @@ def _measure_columns(tiling: Tiling, tile: Tile) -> None:
         for word in range(tile.lanes * LANE_WORDS):
             ones += popcount(tile.columns[column * tile.stride + word])
         density = tiling.at.density[column * tiling.tiles + tile.number] = (255 * ones + size // 2) // size
+        angle = math.asin(math.sqrt(ones / size)) / (math.pi / 2)
+        tiling.at.grades[tile.number * tiling.columns + column] = min(int(GRADES * angle), GRADES - 1)
         least, greatest, total = min(least, density), max(greatest, density), total + ones
     tiling.at.contrast[tile.number], tiling.at.typical[tile.number] = greatest - least, total // size
     for word in range(tile.stride):

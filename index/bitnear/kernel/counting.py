@@ -14,16 +14,28 @@ from typing import NamedTuple
 import numpy as np
 
 from bitnear.kernel.jit import step
-from bitnear.kernel.lanes import PANEL_LANES, PANEL_WORDS, Plane, add, any_row, bit_plane, lend, load, prefetch, store
+from bitnear.kernel.lanes import (
+    LANE_BYTES,
+    PANEL_LANES,
+    PANEL_WORDS,
+    Plane,
+    add,
+    any_row,
+    bit_length,
+    bit_plane,
+    lend,
+    load,
+    prefetch,
+    store,
+)
 from bitnear.kernel.pointers import Pointer, address_of, pointer_at
 
 BLOCK = 8  # columns
-COUNTER_WORDS = 18 * PANEL_WORDS  # planes enough for any budget, after that of the rows still in
+STILL_IN = 1 << 30
+COUNTER_WORDS = 19 * PANEL_WORDS  # planes enough for any budget, after that of the rows still in
 
 _HELD_PLANES = 6
 _LONGEST_STRETCH = 1 << _HELD_PLANES  # columns, in which the planes in registers borrow at most once
-_LINE = 64  # bytes
-_AHEAD = 2 * _LINE
 
 LowPlanes = tuple[Plane, Plane, Plane]
 
@@ -34,31 +46,37 @@ class Route(NamedTuple):
     offsets: int  # the address of a uint32 for each: its distance in bytes from the panel's first column
     turn: int  # how many belong to the set side
     length: int
+    unchecked: int  # how many of them to count before the first look at whether any row is still in
 
 
 @step
-def count_misses(panel: int, route: Route, rows: Plane, budget: int, counters: Pointer, fetch: bool) -> bool:
-    """Tell whether any of these rows stays within the budget, and if so leave them and their counters in `counters`.
+def count_misses(
+    panel: int, route: Route, at: int, pause: int, rows: Plane, budget: int, counters: Pointer, ahead: int
+) -> int:
+    """Count the route's columns from `at` to `pause`, and return where the last of these rows overspent the budget.
 
-    With `fetch`, each column that is read is also fetched for the lanes that come next.
+    If some have not, it is `STILL_IN`. Then `counters` holds them and what they have left, and a later call may go on
+    from there. Unless `ahead` is 0, each column that is read is also fetched that many bytes further along.
     """
-    low = bit_plane(budget, 0), bit_plane(budget, 1), bit_plane(budget, 2)
-    eights, sixteens, thirty_twos = bit_plane(budget, 3), bit_plane(budget, 4), bit_plane(budget, 5)
-    lender, higher = plane_of(counters, _HELD_PLANES), budget >> _HELD_PLANES
-    while higher:
-        store(lender, bit_plane(higher, 0))
-        lender, higher = lender + PANEL_WORDS, higher >> 1
+    depth, nobody = bit_length(budget), bit_plane(0, 0)
+    if at:
+        rows, low, eights, sixteens, thirty_twos = _resume(counters)
+    else:
+        low = bit_plane(budget, 0), bit_plane(budget, 1), bit_plane(budget, 2)
+        eights, sixteens, thirty_twos = bit_plane(budget, 3), bit_plane(budget, 4), bit_plane(budget, 5)
+        for plane in range(_HELD_PLANES, depth):
+            store(plane_of(counters, plane), bit_plane(budget, plane))
 
-    nobody, last_lender = bit_plane(0, 0), address_of(lender)
-    at, end, on_set_side = 0, route.turn, ~nobody
+    last_lender = address_of(plane_of(counters, max(depth, _HELD_PLANES)))
+    longest = _LONGEST_STRETCH if depth > _HELD_PLANES else pause
     stretch = max(budget >> 2 & -2 * BLOCK, BLOCK)  # large budgets run out slowly
-    while at < route.length:
-        if at == end:
-            low, eights, on_set_side, end = (~low[0], ~low[1], ~low[2]), ~eights, nobody, route.length
-        # No row is out before it has had more columns than its budget.
-        stop, owing = min(max(at + stretch, budget + BLOCK & -BLOCK), at + _LONGEST_STRETCH, end), nobody
-        if fetch:
-            _fetch(panel + _AHEAD, route.offsets + 4 * at, stop - at)
+    end, on_set_side = min(route.turn, pause), ~nobody
+    while at < pause:
+        if at >= end:
+            low, eights, on_set_side, end = (~low[0], ~low[1], ~low[2]), ~eights, nobody, pause
+        stop, owing = min(max(at + stretch, route.unchecked), at + longest, end), nobody
+        if ahead:
+            fetch_columns(panel + ahead, route.offsets + 4 * at, stop - at)
         while at < stop:
             first, low = _add_block(panel, route.offsets + 4 * at, low)
             second = on_set_side  # what a block without a miss carries
@@ -75,8 +93,8 @@ def count_misses(panel: int, route: Route, rows: Plane, budget: int, counters: P
             store(lender, left)
             lender += PANEL_WORDS
         rows = rows & ~owing
-        if not any_row(rows):
-            return False
+        if at >= route.unchecked and not any_row(rows):
+            return at
 
     store(counters, rows)
     for plane in range(3):
@@ -84,12 +102,18 @@ def count_misses(panel: int, route: Route, rows: Plane, budget: int, counters: P
     store(plane_of(counters, 3), eights ^ ~on_set_side)
     store(plane_of(counters, 4), sixteens)
     store(plane_of(counters, 5), thirty_twos)
-    return True
+    return STILL_IN
 
 
 @step
 def plane_of(counters: Pointer, plane: int) -> Pointer:
     return counters + (1 + plane) * PANEL_WORDS
+
+
+@step
+def _resume(counters: Pointer) -> tuple[Plane, LowPlanes, Plane, Plane, Plane]:
+    low = load(plane_of(counters, 0)), load(plane_of(counters, 1)), load(plane_of(counters, 2))
+    return load(counters), low, load(plane_of(counters, 3)), load(plane_of(counters, 4)), load(plane_of(counters, 5))
 
 
 @step
@@ -120,7 +144,8 @@ def _add_two(panel: int, offsets: int, ones: Plane) -> tuple[Plane, Plane]:
 
 
 @step
-def _fetch(panel: int, offsets: int, columns: int) -> None:
+def fetch_columns(panel: int, offsets: int, columns: int) -> None:
+    """Start fetching a panel's part of so many columns of a route."""
     for i in range(columns):
         for lane in range(PANEL_LANES):
-            prefetch(panel + pointer_at(offsets, np.uint32)[i] + lane * _LINE)
+            prefetch(panel + pointer_at(offsets, np.uint32)[i] + lane * LANE_BYTES)

@@ -78,7 +78,8 @@ def _find_clusters(words: Words) -> tuple[Words, int] | None:
 
 def _choose_leaders(sample: Words, reach: int, most: int) -> Words | None:
     """Rows of the sample such that all the others are within reach of one, unless it takes more than `most`."""
-    leaders, left = [], np.arange(len(sample))
+    leaders: list[int] = []
+    left = np.arange(len(sample))
     while len(left):
         if len(leaders) == most:
             return None

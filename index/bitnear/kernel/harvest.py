@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from bitnear.kernel.budget import ROUNDING, budget_for, distance_by_misses, narrow_window
+from bitnear.kernel.budget import ROUNDING, budget_for, distance_by_misses
 from bitnear.kernel.counting import plane_of
-from bitnear.kernel.hits import offer, settle
+from bitnear.kernel.hits import expect_offers, offer, settle
 from bitnear.kernel.jit import routine, step
 from bitnear.kernel.lanes import Plane, bit_length, bit_plane, count_rows, load, lowest_bit, occupied_words, store
 from bitnear.kernel.pointers import Pointer
@@ -21,28 +21,36 @@ class Panel(NamedTuple):
 
 
 @routine
-def harvest(query: Query, panel: Panel, counters: Pointer, budget: int) -> None:
-    """Offer the query the rows that have stayed within the budget.
+def harvest(query: Query, panel: Panel, counters: Pointer) -> int:
+    """Offer the query the rows that have stayed within its budget, and return how much its answer has grown.
 
     If they are far more than it wants, those with the fewest misses go first, and the radius that they leave puts most
     of the others out.
     """
-    rows, depth = load(counters), bit_length(budget)
+    rows, depth, before = load(counters), bit_length(query.budget), min(query.found, query.k)
+    if query.counting:
+        certain = rows & _having(counters, depth, query.budget - _certain_misses(query, panel))
+        query.found += count_rows(certain)
+        _offer_rows(query, panel, counters, rows & ~certain)
+        return 0
+    expect_offers(query)
     if count_rows(rows) > 2 * query.k:
         best = _best(counters, depth, rows, query.k)
-        _offer_rows(query, panel, counters, budget, best)
-        rows = rows & ~best & _having(counters, depth, budget - budget_for(query, query.side, panel.fewest, panel.most))
-    _offer_rows(query, panel, counters, budget, rows)
-    narrow_window(query)
+        _offer_rows(query, panel, counters, best)
+        shrunk = query.budget - budget_for(query, query.side, panel.fewest, panel.most)
+        rows = rows & ~best & _having(counters, depth, shrunk)
+    _offer_rows(query, panel, counters, rows)
+    grown: int = min(query.found, query.k) - before
+    return grown
 
 
 @routine
-def _offer_rows(query: Query, panel: Panel, counters: Pointer, budget: int, rows: Plane) -> None:
+def _offer_rows(query: Query, panel: Panel, counters: Pointer, rows: Plane) -> None:
     """Go through the rows from the end at which popcounts have the most budget.
 
     Once a row is too far, so is every row beyond it with as many misses or more, and those go out at a stroke.
     """
-    depth, alike = bit_length(budget), panel.fewest == panel.most
+    depth, alike = bit_length(query.budget), panel.fewest == panel.most
     backwards, occupied = query.side == CLEAR and not alike, occupied_words(rows)
     store(counters, rows)
     while occupied:
@@ -52,7 +60,7 @@ def _offer_rows(query: Query, panel: Panel, counters: Pointer, budget: int, rows
         occupied ^= (counters[word] == 0) << word
         row, left = 64 * word + bit, _left(counters, depth, word, bit)
         ones = panel.fewest if alike or query.side == BOTH else panel.ones[row]
-        distance = distance_by_misses(query, ones, budget - left)
+        distance = distance_by_misses(query, ones, query.budget - left)
         kept = distance <= query.radius and offer(query, distance, panel.keys[row])
         # Among rows of one popcount the keys ascend, so after a lost tie the same holds.
         if not kept and occupied and (distance > query.radius + ROUNDING or alike):
@@ -60,6 +68,15 @@ def _offer_rows(query: Query, panel: Panel, counters: Pointer, budget: int, rows
             store(counters, rows)
             occupied = occupied_words(rows)
     settle(query)
+
+
+@step
+def _certain_misses(query: Query, panel: Panel) -> int:
+    """Misses with which any row of the panel is a hit, since a row at its worse end of popcounts is; or -1."""
+    worst = panel.fewest if query.side == CLEAR else panel.most
+    misses: int = budget_for(query, query.side, worst, worst)
+    forced = 0 if query.side == BOTH else max(worst - query.ones if query.side == CLEAR else query.ones - worst, 0)
+    return misses if misses >= forced and distance_by_misses(query, worst, misses) <= query.radius - ROUNDING else -1
 
 
 @step
@@ -74,8 +91,8 @@ def _left(counters: Pointer, depth: int, word: int, bit: int) -> int:
 @step
 def _having(counters: Pointer, depth: int, least: int) -> Plane:
     """The rows whose counters are at least this."""
-    enough = bit_plane(least >> depth == 0, 0)
-    possible = enough
+    enough = bit_plane(least >> depth <= 0, 0)
+    possible, least = enough, max(least, 0)
     for plane in range(depth):  # a higher bit overrules the lower ones, wherever it differs from that of `least`
         own = load(plane_of(counters, plane))
         enough = (enough & own) | ((enough | own) & ~bit_plane(least, plane))

@@ -6,6 +6,7 @@ A few are kept in order. More go into a buffer of up to 2k, which selection cuts
 import numpy as np
 
 from bitnear.kernel.jit import routine, step
+from bitnear.kernel.lanes import prefetch
 from bitnear.kernel.pointers import Pointer, pointer_at, realloc
 from bitnear.kernel.query import Query
 from bitnear.kernel.ranking import ENTRY_BYTES, FEW, arrange, distance_of, key_of, put, sink
@@ -17,6 +18,13 @@ _FIRST_ROOM = 32
 @step
 def hits_of(query: Query) -> Pointer:
     return pointer_at(query.hits, np.int64)
+
+
+@step
+def expect_offers(query: Query) -> None:
+    """In a large batch, a query's hits have left the cache since its last offer."""
+    for line in range(3):
+        prefetch(query.hits + 64 * line)
 
 
 @step

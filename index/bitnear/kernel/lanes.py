@@ -21,9 +21,11 @@ Plane = Any
 _AVX512 = cpu_has("avx512f")
 
 LANE_WORDS = 8
+LANE_BYTES = 8 * LANE_WORDS
 LANE_ROWS = 64 * LANE_WORDS
 PANEL_LANES = 2 if _AVX512 else 1
 PANEL_WORDS = PANEL_LANES * LANE_WORDS
+PANEL_BYTES = PANEL_LANES * LANE_BYTES
 PANEL_ROWS = PANEL_LANES * LANE_ROWS
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
@@ -113,7 +115,7 @@ def add(builder: Any, x: Any, y: Any, z: Any) -> Any:
 
 @_instruction(types.UniTuple(_PLANE, 2)(_PLANE, _PLANE))
 def lend(builder: Any, lender: Any, borrow: Any) -> Any:
-    """A half subtractor for every row: what is left of the lender, and the rows that must borrow from the next plane."""
+    """A half subtractor for every row: what is left of the lender, and who must borrow from the next plane."""
     left = builder.xor(lender, borrow)
     if _AVX512:  # LLVM would go back to the old lender, and copy a register to keep it
         return left, _truth_table(builder, 0b10000000, borrow, left, left)

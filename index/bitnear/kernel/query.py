@@ -35,8 +35,8 @@ QUERY = np.dtype(
         ("fewest", np.int32),  # no row whose popcount lies outside fewest..most is a hit
         ("most", np.int32),
         ("memo_stride", np.int32),  # the bytes from one of its memos to the next
-        ("bits", np.int32),
-        ("usual_side", np.int32),  # the one with fewer columns, or BOTH under a mask
+        ("patience", np.int32),  # see `sweep._route_of`
+        ("budget", np.int32),  # for the present panel
         # The rest serves the rows that come through.
         ("terms", np.int64, 4),
         ("k", np.int64),
@@ -47,7 +47,9 @@ QUERY = np.dtype(
         ("window_radius", np.float64),  # for which `fewest` and `most` were found
         ("reach_radius", np.float64),  # for which `reach` was
         ("reach", np.int32),  # a Hamming distance beyond which no row is a hit
-        ("last_shared", np.int32),  # the answer of the last `budget.least_shared`
+        ("shared_ratio", np.float32),  # the last least S11 that was found, over the sum of the two popcounts
+        ("bits", np.int32),
+        ("usual_side", np.int32),  # the one with fewer columns, or BOTH under a mask
         ("words", np.int64),  # the address of its bits
         ("columns", np.int64),  # the address of its lists of columns: the set side's, then the clear side's
         ("widths", np.int32, 2),  # their lengths
@@ -55,7 +57,7 @@ QUERY = np.dtype(
         ("counting", np.int32),  # whether its hits are counted, and not kept
     ]
 )
-QUERY_BYTES = QUERY.itemsize
+QUERY_BYTES = -(-QUERY.itemsize // 64) * 64
 
 
 @step
@@ -112,5 +114,5 @@ def _word(packed: Pointer, word: int, length: int) -> int:
         value = pointer_at(address_of(packed), np.int64)[word]
     else:
         for byte in range(8 * word, length):
-            value |= np.int64(packed[byte]) << 8 * (byte & 7)
+            value |= packed[byte] << 8 * (byte & 7)
     return value

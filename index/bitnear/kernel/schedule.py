@@ -15,9 +15,10 @@ from bitnear.kernel.lanes import LANE_ROWS, PANEL_WORDS
 from bitnear.kernel.pointers import Pointer, address_of, pointer_at, record_at
 from bitnear.kernel.query import NO_KEY, QUERY, QUERY_BYTES, Query
 from bitnear.kernel.ranking import key_of, put
+from bitnear.kernel.routes import LEAST_CONTRAST
 from bitnear.kernel.survey import bound_tiles, rank_tiles
-from bitnear.kernel.sweep import GRADES, LEAST_CONTRAST, Bench, sweep
-from bitnear.kernel.tiles import BLANKS, Tiling, open_tile
+from bitnear.kernel.sweep import TALLY, TEAM, Scratch, sweep
+from bitnear.kernel.tiles import BLANKS, GRADES, Tiling, open_tile
 from bitnear.packing import ceil_div
 
 _FIRST_ROUND, _SECOND_ROUND = range(2)
@@ -35,8 +36,8 @@ class Stripe(NamedTuple):
 class Workspace(NamedTuple):
     """The working memory of one traversal, carved from a single allocation."""
 
-    count: int  # of queries
-    queries: int  # the address of their records
+    queries: int
+    records: int  # their address
     memos: Pointer  # [memo, query], so that the queries find those for one popcount side by side
     words: Pointer  # [query, word]
     apart: Pointer  # [query, tile]
@@ -44,7 +45,7 @@ class Workspace(NamedTuple):
     sums: Pointer  # [tile]
     nearest: Pointer  # an entry of `ranking` for each tile
     columns: Pointer  # the queries' lists, end to end
-    bench: Bench
+    scratch: Scratch
     end: int
 
 
@@ -52,7 +53,7 @@ class Workspace(NamedTuple):
 def carve(address: int, count: int, bits: int, tiles: int) -> Workspace:
     """Lay a workspace out from an address. Laid out from 0, its `end` tells how many bytes to allocate."""
     words = (bits + 63) >> 6
-    queries, at = _take(_aligned(address), count * QUERY_BYTES, np.uint8)
+    records, at = _take(_aligned(address), count * QUERY_BYTES, np.uint8)
     memos, at = _take(at, count * MEMOS * MEMO_BYTES // 8, np.int64)
     own_words, at = _take(at, count * words, np.int64)
     apart, at = _take(at, count * tiles, np.int32)
@@ -60,15 +61,16 @@ def carve(address: int, count: int, bits: int, tiles: int) -> Workspace:
     sums, at = _take(at, tiles, np.int32)
     nearest, at = _take(at, 2 * tiles, np.int64)
     visitors, at = _take(at, count, np.int64)
-    grades, at = _take(at, GRADES, np.int64)
+    tally, at = _take(at, _LINE, np.uint8)
+    starts, at = _take(at, GRADES, np.int64)
     allowed, at = _take(at, PANEL_WORDS, np.int64)
-    counters, at = _take(at, COUNTER_WORDS, np.int64)
+    counters, at = _take(at, min(count, TEAM) * COUNTER_WORDS, np.int64)
     copy, at = _take(at, (64 * words + BLANKS) * PANEL_WORDS if count > 1 else 0, np.int64)
     columns, at = _take(at, count * 64 * words, np.uint16)
     routes, at = _take(at, count * (64 * words + 2 * BLOCK), np.uint32)
-    bench = Bench(visitors, routes, grades, allowed, counters, copy)
+    scratch = Scratch(address_of(tally), visitors, routes, starts, allowed, counters, copy)
     return Workspace(
-        count, address_of(queries), memos, own_words, apart, rounds, sums, nearest, columns, bench, at + _LINE
+        count, address_of(records), memos, own_words, apart, rounds, sums, nearest, columns, scratch, at + _LINE
     )
 
 
@@ -85,43 +87,47 @@ def _aligned(address: int) -> int:
 
 
 @step
-def search_tiling(
-    space: Workspace, tiling: Tiling, mask: int, first_lane: int, prune: bool, stripe: Stripe, allowance: int
-) -> tuple[int, int]:
-    """Offer every query its hits in the lanes from `first_lane` on. Returns what `sweep` does."""
-    for q in range(space.count):
+def search_tiling(space: Workspace, tiling: Tiling, mask: int, first_lane: int, prune: bool, stripe: Stripe) -> None:
+    """Offer every query its hits in the lanes from `first_lane` on, until they pass the allowance."""
+    tally = record_at(space.scratch.tally, TALLY)
+    for q in range(space.queries):
         _survey(space, tiling, q, prune)
-    spared = 0
     for this_round in range(2):
         for place in range(tiling.tiles):
-            tile = open_tile(tiling, key_of(space.nearest, place) if space.count == 1 else place)
-            first, end = max(first_lane, tile.first_lane), tile.first_lane + tile.lanes
-            if first >= end or (stripe.among > 1 and tile.number % stripe.among != stripe.number):
-                continue
-            visitors = 0
-            for q in range(space.count):
-                if space.rounds[q * tiling.tiles + tile.number] == this_round:
-                    query = record_at(space.queries + q * QUERY_BYTES, QUERY)
-                    if stripe.among > 1:
-                        _share_radius(query, pointer_at(stripe.radii, np.float64) + q)
-                    query.apart = space.apart[q * tiling.tiles + tile.number]
-                    if out_of_reach(query, query.apart):
-                        spared += min(end * LANE_ROWS, tiling.rows) - first * LANE_ROWS
-                    else:
-                        space.bench.visitors[visitors] = space.queries + q * QUERY_BYTES
-                        visitors += 1
-            if visitors:
-                more, allowance = sweep(tiling, tile, first, mask, space.bench, visitors, allowance)
-                spared += more
-                if allowance < 0:
-                    return spared, allowance
-    return spared, allowance
+            tile = open_tile(tiling, key_of(space.nearest, place) if space.queries == 1 else place)
+            first = max(first_lane, tile.first_lane)
+            rows = min((tile.first_lane + tile.lanes) * LANE_ROWS, tiling.rows) - first * LANE_ROWS
+            ours = stripe.among == 1 or tile.number % stripe.among == stripe.number
+            if ours and rows > 0 and tally.allowance >= 0:
+                visitors, turned_away = _admit(space, tiling, tile.number, this_round, stripe)
+                tally.skipped += turned_away * rows
+                if visitors:
+                    sweep(tiling, tile, first, mask, space.scratch, visitors)
+
+
+@step
+def _admit(space: Workspace, tiling: Tiling, tile: int, this_round: int, stripe: Stripe) -> tuple[int, int]:
+    """List the queries that visit a tile in this round. Returns their number, and that of those too far from it."""
+    visitors = turned_away = 0
+    for q in range(space.queries):
+        if space.rounds[q * tiling.tiles + tile] == this_round:
+            query = record_at(space.records + q * QUERY_BYTES, QUERY)
+            if stripe.among > 1:
+                _share_radius(query, pointer_at(stripe.radii, np.float64) + q)
+            narrow_window(query)
+            query.apart = space.apart[q * tiling.tiles + tile]
+            if out_of_reach(query, query.apart):
+                turned_away += 1
+            else:
+                space.scratch.visitors[visitors] = space.records + q * QUERY_BYTES
+                visitors += 1
+    return visitors, turned_away
 
 
 @step
 def _survey(space: Workspace, tiling: Tiling, q: int, prune: bool) -> None:
     """Before a query enters a tiling: bound the tiles, rank them, and choose the round in which it visits each."""
-    query = record_at(space.queries + q * QUERY_BYTES, QUERY)
+    query = record_at(space.records + q * QUERY_BYTES, QUERY)
     apart, rounds = space.apart + q * tiling.tiles, space.rounds + q * tiling.tiles
     for number in range(tiling.tiles):
         apart[number], rounds[number] = 0, _SECOND_ROUND
@@ -130,7 +136,7 @@ def _survey(space: Workspace, tiling: Tiling, q: int, prune: bool) -> None:
         bound_tiles(query, tiling, apart)
     if tiling.tiles > 1 and query.k < tiling.rows:  # otherwise no order would shrink the radius sooner
         early = 1 + tiling.tiles // 64
-        rank_tiles(query, tiling, early if space.count > 1 else tiling.tiles, space.sums, space.nearest)
+        rank_tiles(query, tiling, early if space.queries > 1 else tiling.tiles, space.sums, space.nearest)
         for place in range(early):
             if tiling.at.contrast[key_of(space.nearest, place)] >= LEAST_CONTRAST:
                 rounds[key_of(space.nearest, place)] = _FIRST_ROUND
@@ -142,6 +148,5 @@ def _share_radius(query: Query, shared: Pointer) -> None:
     radius = shared[0]
     if radius < query.radius:
         query.radius, query.last_key = radius, NO_KEY
-        narrow_window(query)
     elif radius > query.radius:
         shared[0] = query.radius

@@ -21,6 +21,8 @@ from bitnear.results import Integers
 LAYOUT = 5
 """Raise this with any change to the buffer: stored segments of another layout are rebuilt."""
 
+GRADES = 32
+
 BLANKS = 2
 """After a tile's own columns come one of no rows and one of all, in which a count can idle."""
 
@@ -50,6 +52,7 @@ class Sections(NamedTuple):
     centres: Any  # int64 [cell, word]
     cells: Any  # int32 [cell, 3]: the first and the last tile that hold its rows, and their distance from its centre
     density: Any  # uint8 [column, tile]: the share of the tile's rows that have the bit, out of 255
+    grades: Any  # uint8 [tile, column]: the same out of GRADES, in steps that are finest near none and near all
     contrast: Any  # uint8 [tile]: its greatest density less its least
     typical: Any  # int32 [tile]: the mean popcount
     spans: Any  # int32 [lane, 2]: the lane's least and greatest popcount
@@ -138,6 +141,7 @@ def _layout(shape: Shape) -> tuple[list[tuple[int, type, tuple[int, ...]]], int]
         centres=(np.int64, (shape.cells, ceil_div(columns, 64))),
         cells=(np.int32, (shape.cells, 3)),
         density=(np.uint8, (columns, tiles)),
+        grades=(np.uint8, (tiles, columns)),
         contrast=(np.uint8, (tiles,)),
         typical=(np.int32, (tiles,)),
         spans=(np.int32, (lanes, 2)),
@@ -186,11 +190,12 @@ def open_tiling(address: int) -> Tiling:
         pointer_at(address + starts[4], np.int32),
         pointer_at(address + starts[5], np.uint8),
         pointer_at(address + starts[6], np.uint8),
-        pointer_at(address + starts[7], np.int32),
+        pointer_at(address + starts[7], np.uint8),
         pointer_at(address + starts[8], np.int32),
         pointer_at(address + starts[9], np.int32),
-        pointer_at(address + starts[10], np.int64),
+        pointer_at(address + starts[10], np.int32),
         pointer_at(address + starts[11], np.int64),
+        pointer_at(address + starts[12], np.int64),
     )
     lanes = ceil_div(rows, LANE_ROWS)
     tiles = (lanes + tile_lanes - 1) >> lowest_bit(tile_lanes)

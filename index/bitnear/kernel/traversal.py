@@ -5,14 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bitnear.kernel.budget import MEMO_BYTES, MEMOS, narrow_window
+from bitnear.kernel.budget import MEMO_BYTES, MEMOS
 from bitnear.kernel.found import Found
 from bitnear.kernel.hits import OUT_OF_MEMORY, finish, hits_of
 from bitnear.kernel.jit import entry, kernel, step
-from bitnear.kernel.pointers import Pointer, address_of, free, owner_of, pointer_at, pointer_to, realloc, record_at
+from bitnear.kernel.pointers import Pointer, address_of, free, owner_of, pointer_at, pointer_to, record_at
 from bitnear.kernel.query import NO_KEY, QUERY, QUERY_BYTES, Query, read_query
 from bitnear.kernel.ranking import distance_of, key_of
 from bitnear.kernel.schedule import Stripe, Workspace, carve, search_tiling
+from bitnear.kernel.sweep import TALLY
 from bitnear.kernel.tiles import open_tiling
 from bitnear.measures.formulas import Terms
 from bitnear.packing import Packed
@@ -66,44 +67,39 @@ def _traverse(parts: Integers, queries: Packed, asked: Any, allowance: int, shar
     criteria, stripe, count, tiles = Criteria(*asked), Stripe(*share), len(queries), 0
     for part in range(len(parts)):
         tiles = max(tiles, open_tiling(parts[part, 0]).tiles)
-    memory = realloc(0, carve(0, count, criteria.bits, tiles).end)
-    if not memory:
-        raise MemoryError
-    space = carve(memory, count, criteria.bits, tiles)
+    memory = np.empty(carve(0, count, criteria.bits, tiles).end, np.uint8)
+    space = carve(address_of(pointer_to(memory)), count, criteria.bits, tiles)
     _begin(space, pointer_to(queries), queries.shape[1], criteria, stripe, tiles > 1)
 
-    spared, prune = 0, criteria.prune and not criteria.masked
+    tally, prune = record_at(space.scratch.tally, TALLY), criteria.prune and not criteria.masked
+    tally.allowance, tally.skipped = allowance, 0
     for part in range(len(parts)):
-        if allowance >= 0:
-            tiling, mask, first_lane = open_tiling(parts[part, 0]), parts[part, 1], parts[part, 2]
-            more, allowance = search_tiling(space, tiling, mask, first_lane, prune, stripe, allowance)
-            spared += more
+        search_tiling(space, open_tiling(parts[part, 0]), parts[part, 1], parts[part, 2], prune, stripe)
+    spared, crowded = tally.skipped if prune else 0, tally.allowance < 0
 
-    hits, failed = _end(space, allowance < 0)
+    hits, failed = _end(space, crowded)
     answer = np.empty(2 * hits + count + 1, np.int64)
-    _deliver(space, pointer_to(answer), hits)
-    free(memory)
+    _deliver(space, pointer_to(answer), hits, memory)
     if failed:
         raise MemoryError
-    return owner_of(answer), hits, spared if prune else 0, allowance < 0
+    return owner_of(answer), hits, spared, crowded
 
 
 @step
 def _begin(
     space: Workspace, packed: Pointer, length: int, criteria: Criteria, stripe: Stripe, many_tiles: bool
 ) -> None:
-    for word in range(space.count * MEMOS * MEMO_BYTES // 8):
+    for word in range(space.queries * MEMOS * MEMO_BYTES // 8):
         space.memos[word] = -1  # no popcount
     columns = space.columns
-    for q in range(space.count):
-        query = record_at(space.queries + q * QUERY_BYTES, QUERY)
+    for q in range(space.queries):
+        query = record_at(space.records + q * QUERY_BYTES, QUERY)
         _set_criteria(query, criteria)
         if stripe.radii:
             query.radius = pointer_at(stripe.radii, np.float64)[q]
-        query.memos, query.memo_stride = address_of(space.memos) + q * MEMO_BYTES, space.count * MEMO_BYTES
+        query.memos, query.memo_stride = address_of(space.memos) + q * MEMO_BYTES, space.queries * MEMO_BYTES
         query.words, query.columns = address_of(space.words + q * ((criteria.bits + 63) >> 6)), address_of(columns)
         columns += read_query(query, packed + q * length, criteria.masked, many_tiles)
-        narrow_window(query)
 
 
 @step
@@ -111,17 +107,17 @@ def _set_criteria(query: Query, criteria: Criteria) -> None:
     query.terms[0], query.terms[1], query.terms[2], query.terms[3] = criteria.terms
     query.bits, query.k, query.counting = criteria.bits, criteria.k, criteria.counting
     query.radius, query.last_key = criteria.radius, NO_KEY
-    query.hits = query.found = query.room = query.last_shared = query.fewest = 0
+    query.hits = query.found = query.room = query.shared_ratio = query.patience = query.fewest = 0
     query.most = query.reach = criteria.bits
     query.window_radius = query.reach_radius = np.inf
 
 
 @step
 def _end(space: Workspace, crowded: bool) -> tuple[int, bool]:
-    """Sort the queries' hits, or drop them if they are too many. Returns how many are kept, and whether memory failed."""
+    """Sort the queries' hits, or drop them if they are too many. Returns their number, and whether memory failed."""
     hits, failed = 0, False
-    for q in range(space.count):
-        query = record_at(space.queries + q * QUERY_BYTES, QUERY)
+    for q in range(space.queries):
+        query = record_at(space.records + q * QUERY_BYTES, QUERY)
         if crowded:
             query.found = 0
         finish(query)
@@ -131,12 +127,12 @@ def _end(space: Workspace, crowded: bool) -> tuple[int, bool]:
 
 
 @step
-def _deliver(space: Workspace, answer: Pointer, hits: int) -> None:
-    """Move the hits into the answer, and free their memory."""
+def _deliver(space: Workspace, answer: Pointer, hits: int, memory: Packed) -> None:
+    """Move the hits into the answer, and free them. `memory` is an argument only so that it outlives the workspace."""
     keys, distances, offsets = answer, pointer_at(address_of(answer + hits), np.float64), answer + 2 * hits
     offsets[0] = 0
-    for q in range(space.count):
-        query, start = record_at(space.queries + q * QUERY_BYTES, QUERY), offsets[q]
+    for q in range(space.queries):
+        query, start = record_at(space.records + q * QUERY_BYTES, QUERY), offsets[q]
         own = hits_of(query)
         for i in range(0 if query.counting else query.found):
             keys[start + i], distances[start + i] = key_of(own, i), distance_of(own, i)

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from bitnear.arguments import whole_number
-from bitnear.errors import LimitExceeded
+from bitnear.errors import InvalidInput, LimitExceeded
 from bitnear.kernel.found import Found, chain, merge
 from bitnear.kernel.schedule import Stripe
 from bitnear.kernel.tiles import Mask, Tiles
 from bitnear.kernel.traversal import Criteria, traverse
+from bitnear.measures.formulas import HAMMING
 from bitnear.measures.measure import Measure
 from bitnear.options import WorkOptions
 from bitnear.packing import Packed, byte_length, ceil_div
@@ -22,9 +23,10 @@ from bitnear.search.pool import T, spread, together
 from bitnear.work import Progress, cpu_count
 
 _POOL_COST = 8 << 20  # column bytes below which waking another thread costs more than it saves
-_BLOCK_COST = 48 << 30  # column bytes in one kernel call, which cannot be cancelled
+_BLOCK_COST = 32 << 30  # column bytes in one kernel call, which cannot be cancelled
 _FEW_QUERIES = 128  # up to which a cheap search is one traversal, with no report of progress
 _BLOCK_QUERIES = 4096  # enough to pay for reading the tiles, few enough for their states to stay in the cache
+_BLOCK_BITS = 1 << 23  # of all its queries, whose lists of columns take up to six bytes a bit
 _BLOCK_HITS = 1 << 21  # a block with more is split, which bounds the memory of a stream
 
 
@@ -77,20 +79,36 @@ class Corpus:
         return plan_search(self.bits, self.max_ones, measure, k, radius, strategy)
 
     def search(
-        self, queries: Packed, planned: PlannedSearch, work: WorkOptions, max_hits: int | None = None
+        self,
+        queries: Packed,
+        planned: PlannedSearch,
+        work: WorkOptions,
+        max_hits: int | None = None,
+        masks: Packed | None = None,
     ) -> Matches:
-        """The hits as keys. All the queries together may have `max_hits`."""
-        queries = np.ascontiguousarray(queries, np.uint8)
-        found = self.answer(queries, planned.criteria, work.get("threads"), max_hits, work.get("progress"))
+        """The hits as keys. All the queries together may have `max_hits`.
+
+        `masks` has one row, or one for each query: Hamming distances are then taken over its set bits alone.
+        """
+        queries, criteria = self._masked(queries, planned.criteria, masks)
+        found = self.answer(queries, criteria, work.get("threads"), max_hits, work.get("progress"))
         plan = planned.report(found.spared, len(queries) * self.slots)
         return tuple.__new__(Matches, (found.offsets, found.keys, found.distances, plan))
+
+    def count(
+        self, queries: Packed, planned: PlannedSearch, work: WorkOptions, masks: Packed | None = None
+    ) -> Integers:
+        """How many hits `search` would give each query. None is kept, so any number of them takes no memory."""
+        queries, criteria = self._masked(queries, planned.criteria._replace(k=UNLIMITED, counting=True), masks)
+        found = self.answer(queries, criteria, work.get("threads"), None, work.get("progress"))
+        return np.minimum(found.counts, planned.criteria.k)
 
     def answer(
         self, queries: Packed, criteria: Criteria, threads: int | None, max_hits: int | None, progress: Progress | None
     ) -> Found:
         """Find the hits, in whichever way suits the size of the job."""
         count, length = queries.shape
-        if length != self._length:
+        if length != (2 * self._length if criteria.masked else self._length):
             raise ValueError(f"queries of {self.bits} bits are needed")
         if threads is not None and (type(threads) is not int or threads < 1):
             threads = whole_number("threads", threads, 1)
@@ -130,10 +148,12 @@ class Corpus:
         """How many threads are worth sharing one traversal among."""
         return min(threads or cpu_count(), cpu_count(), self.cost // _POOL_COST + 1)
 
-    def block_size(self, queries: int, threads: int | None, machines: int = 1) -> int:
+    def block_size(self, queries: int, k: int, threads: int | None, machines: int = 1) -> int:
         """How many of these queries go into one traversal: the same number of blocks for each thread."""
         threads = threads or cpu_count()
-        most = max(min(machines * _BLOCK_COST // (self.cost or 1), _BLOCK_QUERIES), 8)
+        by_time, by_memory = machines * _BLOCK_COST // (self.cost or 1), _BLOCK_BITS // self.bits
+        by_hits = _BLOCK_HITS // k if k < self.slots else _BLOCK_QUERIES
+        most = max(min(by_time, by_memory, by_hits, _BLOCK_QUERIES), 8)
         rounds = ceil_div(queries, most * threads)
         return ceil_div(queries, rounds * threads)
 
@@ -142,18 +162,29 @@ class Corpus:
         return spread(function, blocks, threads)
 
     def blocks(
-        self, queries: Packed, criteria: Criteria, threads: int | None, start: tuple[int, int] = (0, 0)
+        self,
+        queries: Packed,
+        criteria: Criteria,
+        threads: int | None,
+        start: tuple[int, int] = (0, 0),
+        allowance: int = UNLIMITED,
     ) -> Iterator[Found]:
-        """The answers to successive runs of the queries, each of bounded size unless it is that of a single query."""
+        """The answers to successive runs of the queries, each of bounded size unless it is that of a single query.
+
+        An answer is crowded only if it passes the allowance by itself.
+        """
 
         def answer(block: Packed) -> tuple[Packed, Found]:
-            return block, self.traverse(block, criteria, _BLOCK_HITS if len(block) > 1 else self.slots, start)
+            return block, self.traverse(
+                block, criteria, min(_BLOCK_HITS if len(block) > 1 else self.slots, allowance), start
+            )
 
         def in_runs_of(size: int, rows: Packed) -> Iterator[Found]:
             for block, found in self.spread(answer, (rows[i : i + size] for i in range(0, len(rows), size)), threads):
-                yield from in_runs_of(ceil_div(len(block), 4), block) if found.crowded else [found]
+                divisible = found.crowded and len(block) > 1 and allowance > _BLOCK_HITS
+                yield from in_runs_of(ceil_div(len(block), 4), block) if divisible else [found]
 
-        return in_runs_of(self.block_size(len(queries) or 1, threads), queries)
+        return in_runs_of(self.block_size(len(queries) or 1, criteria.k, threads), queries)
 
     def keys(self) -> Integers:
         """The keys of the allowed rows, ascending."""
@@ -179,6 +210,19 @@ class Corpus:
     def _sample(self) -> "Corpus":
         return Corpus(self.bits, [Part(t, sample_of(t.everything if mask is None else mask)) for t, mask in self.parts])
 
+    def _masked(self, queries: Packed, criteria: Criteria, masks: Packed | None) -> tuple[Packed, Criteria]:
+        """A query travels in one row with its mask, so that whatever splits the queries keeps the two together."""
+        queries = np.ascontiguousarray(queries, np.uint8)
+        if masks is None:
+            return queries, criteria
+        if criteria.terms[0] != HAMMING:
+            raise InvalidInput("a mask applies only to the measure hamming")
+        if masks.ndim != 2 or len(masks) not in (1, len(queries)) or masks.shape[1] != self._length:
+            raise InvalidInput(f"give one mask of {self.bits:,} bits, or one for each of the {len(queries):,} queries")
+        return np.hstack([queries, np.broadcast_to(masks, queries.shape)], dtype=np.uint8), criteria._replace(
+            masked=True
+        )
+
     def _traverse_stripe(
         self,
         table: Integers,
@@ -196,10 +240,10 @@ class Corpus:
         self, queries: Packed, criteria: Criteria, threads: int | None, allowance: int, progress: Progress | None
     ) -> Found:
         answers, done = [], 0
-        for found in self.blocks(queries, criteria, threads):
+        for found in self.blocks(queries, criteria, threads, allowance=allowance):
             answers.append(found)
             done, allowance = done + len(found.offsets) - 1, allowance - len(found.keys)
-            if allowance < 0:
+            if found.crowded or allowance < 0:
                 return found._replace(crowded=True)
             if progress:
                 progress(done, len(queries))

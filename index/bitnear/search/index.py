@@ -154,10 +154,9 @@ def _plan_within(bits: int, max_ones: int, max_distance: MaxDistance, max_hits: 
 
 def warm_up() -> None:
     """Compile, or load from the cache, every kernel that building and searching need."""
-    rows = np.random.default_rng(0).integers(256, size=(9000, 8), dtype=np.uint8)
-    index = Index(rows)
-    query = index.corpus.vectors(np.arange(1))
-    index.corpus.traverse(query, index.corpus.plan(Measure.parse(), 1).criteria, 1, stripes=2)
+    rows = np.random.default_rng(0).integers(256, size=(8, 8), dtype=np.uint8).repeat(1100, axis=0)  # clusters
+    corpus = Index(rows).corpus
+    corpus.traverse(corpus.vectors(np.arange(1)), corpus.plan(Measure.parse(), 1).criteria, 1, stripes=2)
 
 
 def hit_matrix(offsets: Integers, rows: Integers, values: Distances, columns: int) -> Any:

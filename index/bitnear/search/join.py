@@ -21,7 +21,7 @@ MAX_PAIRS = 100_000_000
 
 _SAMPLE_ROWS = 1024
 _LEAST_SAMPLE = 32
-_TRIANGLE_LANES = 8  # in one step of the triangle, inside which pairs are counted twice
+_TRIANGLE_LANES = 8  # in one step of the triangle, inside which pairs are counted twice: whole panels
 _RUN_ROWS = 32_768  # queries taken out of the columns at a time
 
 

@@ -78,9 +78,9 @@ class ShardedCorpus(Corpus):
     def stripes(self, threads: int | None) -> int:
         return threads or self._cluster.cores() or 1
 
-    def block_size(self, queries: int, threads: int | None, machines: int = 1) -> int:
+    def block_size(self, queries: int, k: int, threads: int | None, machines: int = 1) -> int:
         holders = {holding.holder for holding in self._holdings.values()}
-        return super().block_size(queries, self.stripes(threads), len(holders))
+        return super().block_size(queries, k, self.stripes(threads), len(holders))
 
     def spread(self, function: Callable[[Packed], T], blocks: Iterable[Packed], threads: int | None) -> Iterator[T]:
         """Unless told otherwise, each core has a second block waiting, so that none is idle while replies travel."""

@@ -1,0 +1,72 @@
+"""A query's route through a tile: the side that it reads there, and the order of that side's columns."""
+
+import numpy as np
+
+from bitnear.kernel.budget import budget_for
+from bitnear.kernel.counting import BLOCK
+from bitnear.kernel.jit import routine, step
+from bitnear.kernel.pointers import Pointer, address_of
+from bitnear.kernel.query import BOTH, CLEAR, SET, Query, columns_of
+from bitnear.kernel.tiles import GRADES, Tile, Tiling
+
+LEAST_CONTRAST = 32  # of a tile whose rows have enough in common for any order of columns to be better than another
+
+_ORDERED_LANES = 8  # fewer are counted sooner than their columns are ordered
+_STRAGGLING = 4  # a panel's last row goes out about this many misses later than its average row
+
+
+@step
+def choose_side(query: Query, ones: int) -> int:
+    """Take the side on which rows of about this popcount overspend soonest, and return how many columns it has.
+
+    A row misses a set bit about as often as its own bits are clear, and a clear bit as often as they are set.
+    """
+    query.side = query.usual_side
+    if query.two_sided and query.radius < np.inf:
+        ones = min(max(ones, query.fewest), query.most)
+        on_set = budget_for(query, SET, ones, ones) + _STRAGGLING
+        on_clear = on_set + ones - query.ones
+        query.side = CLEAR if on_clear * (query.bits - ones) < on_set * ones else SET
+    width: int = query.widths[SET] + query.widths[CLEAR] if query.side == BOTH else query.widths[query.side]
+    return width
+
+
+@routine
+def plan_route(query: Query, tiling: Tiling, tile: Tile, pitch: int, offsets: Pointer, starts: Pointer) -> None:
+    """Write the route at `offsets`, for columns `pitch` bytes apart. Blanks that no row misses fill its blocks up."""
+    ordered = tile.lanes >= _ORDERED_LANES and tiling.at.contrast[tile.number] >= LEAST_CONTRAST
+    grades = tiling.at.grades + tile.number * tiling.columns
+    query.route, length = address_of(offsets), 0
+    for side in range(2):
+        query.turn = length
+        if query.side == side or query.side == BOTH:
+            columns, width = columns_of(query, side)
+            if ordered:
+                _order_by_misses(columns, width, grades, side, pitch, offsets + length, starts)
+            else:
+                for i in range(width):
+                    offsets[length + i] = columns[i] * pitch
+            length += width
+            while length % BLOCK:
+                offsets[length] = (tiling.columns + (side == SET)) * pitch
+                length += 1
+    query.length = length
+
+
+@step
+def _order_by_misses(
+    columns: Pointer, width: int, grades: Pointer, side: int, pitch: int, offsets: Pointer, starts: Pointer
+) -> None:
+    """Put the columns in which most of the tile's rows miss first: a counting sort on their grades."""
+    flip = GRADES - 1 if side == CLEAR else 0
+    for grade in range(GRADES):
+        starts[grade] = 0
+    for i in range(width):
+        starts[grades[columns[i]] ^ flip] += 1
+    total = 0
+    for grade in range(GRADES):
+        starts[grade], total = total, total + starts[grade]
+    for i in range(width):
+        grade = grades[columns[i]] ^ flip
+        offsets[starts[grade]] = columns[i] * pitch
+        starts[grade] += 1
