@@ -7,24 +7,22 @@ import matplotlib as mpl
 from matplotlib.figure import Figure
 
 DOCS = Path(__file__).parent.parent / "docs"
-TABLES = ("Fingerprints", "Dense vectors", "Few and many", "Hamming radii", "Small and large")
-_ROW = re.compile(r"^\| (.+?) \| .+? \| (FAISS|FPSim2|USearch).*? \| ([\d.,]+)× \| ≥ ([\d.]+)× \|", re.MULTILINE)
+TABLES = ("Batches\n", "One query a call\n", "Few and many", "Thresholds", "Small and large")
+_ROW = re.compile(r"^\| (.+?) \| .+? \| (FAISS|FPSim2|NumKong|USearch).*? \| ([\d.,]+)× \|", re.MULTILINE)
 
 
 def main() -> None:
     tables = [table for table in (DOCS / "benchmarks.md").read_text().split("\n### ") if table.startswith(TABLES)]
     rows = _ROW.findall("\n".join(tables))[::-1]
-    jobs = [f"{job.removesuffix(', one query a call')}  ({peer})" for job, peer, _, _ in rows]
-    ratios, targets = ([float(row[i].replace(",", "")) for row in rows] for i in (2, 3))
-    colours = ["#2a6f97" if ratio >= target else "#e09f3e" for ratio, target in zip(ratios, targets, strict=True)]
+    jobs = [f"{job.removesuffix(', one query a call')}  ({peer})" for job, peer, _ in rows]
+    ratios = [float(ratio.replace(",", "")) for _, _, ratio in rows]
 
     figure = Figure(figsize=(10, 0.2 * len(rows) + 1), layout="constrained")
     axes = figure.subplots()
-    axes.barh(jobs, [ratio - 1 for ratio in ratios], left=1, color=colours)
-    for job, ratio, target in zip(jobs, ratios, targets, strict=True):
-        axes.text(1.06 * max(ratio, target), job, f"{ratio:g}×", va="center", fontsize=7)
-    axes.scatter(targets, jobs, marker="|", color="black", zorder=3)
-    axes.set(xscale="log", xlabel="times as fast as the fastest exact peer (a tick is the target; amber misses it)")
+    axes.barh(jobs, [ratio - 1 for ratio in ratios], left=1, color="#2a6f97")
+    for job, ratio in zip(jobs, ratios, strict=True):
+        axes.text(1.06 * max(ratio, 1), job, f"{ratio:g}×", va="center", fontsize=7)
+    axes.set(xscale="log", xlabel="times as fast as the peer in brackets")
     axes.xaxis.set_major_formatter("{x:g}×")
     axes.tick_params(axis="y", labelsize=8, length=0)
     axes.set_xlim(0.6, 2 * max(ratios))

@@ -22,6 +22,8 @@ class Recipe(NamedTuple):
 
 RECIPES = {
     "morgan2048": Recipe(1_000_000, 2048, 0.02, 20_000, 0.3, 1.2),
+    "chembl2048": Recipe(216_524, 2048, 0.023, 10_000, 0.4, 1.6),
+    "mpnet768": Recipe(100_000, 768, 0.5, 5_000, 0.65),
     "orb256": Recipe(1_000_000, 256, 0.53, 20_000, 0.3),
     "phash64": Recipe(240_000, 64, 0.5, 100_000, 0.05),
     "mnist784": Recipe(60_000, 784, 0.13, 10, 0.3, 1.5),
@@ -30,7 +32,8 @@ RECIPES = {
     "random64": Recipe(1_000_000, 64, 0.5),
     "random256": Recipe(1_000_000, 256, 0.5),
     "random1024": Recipe(500_000, 1024, 0.5),
-    "random8192": Recipe(50_000, 8192, 0.5),
+    "random2048": Recipe(200_000, 2048, 0.5),
+    "random4096": Recipe(200_000, 4096, 0.5),
     "clustered512": Recipe(500_000, 512, 0.5, 200, 0.2),
     "duplicates256": Recipe(1_000_000, 256, 0.5, 50),
     "varied2048": Recipe(500_000, 2048, 0.04, 10_000, 0.3, 6),
@@ -60,15 +63,22 @@ class Data(NamedTuple):
     def load(self, name: str, rows: int | None = None) -> Vectors:
         """The set's first `rows` rows. Past its size, new rows join the halves of two of its own."""
         vectors = _whole(self, name)
-        own = vectors[: -min(QUERIES, len(vectors) // 2)]
-        count = max(int((rows or RECIPES[name].rows) * self.scale), min(rows or 1000, 1000))
-        return Vectors(_resized(own, count), vectors[len(own) :], RECIPES[name].bits)
+        own, queries, bits = split(vectors)
+        usual = min(RECIPES[name].rows, len(own)) if self.has(name) else RECIPES[name].rows
+        count = max(int((rows or usual) * self.scale), min(rows or 1000, 1000))
+        return Vectors(_resized(own, count), queries, min(RECIPES[name].bits, bits))
 
     def labels(self, name: str) -> np.ndarray:
         """The class of each row and then of each query."""
         if self.folder and self.has(name):
             return np.load(self.folder / f"{name}_labels.npy")
         return np.arange(len(_whole(self, name))) % RECIPES[name].clusters
+
+
+def split(vectors: Packed) -> Vectors:
+    """The last rows become the queries."""
+    cut = len(vectors) - min(QUERIES, len(vectors) // 2)
+    return Vectors(vectors[:cut], vectors[cut:], 8 * vectors.shape[1])
 
 
 @lru_cache(maxsize=2)

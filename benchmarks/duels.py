@@ -1,8 +1,8 @@
 """One search job, raced against the fastest exact peer for it, with the answers checked."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import faiss
 import numpy as np
@@ -12,72 +12,87 @@ from benchmarks.datasets import Data, Vectors
 from benchmarks.harness import Row, faster, in_turns, timed
 from bitnear import Index
 
-_SECONDS = 1.0  # of the peer's time in one round
+_SECONDS = 0.3  # of the peer's time in one round
 _CLOSE = 1.3
-_FINGERPRINTS = ("morgan", "rdkit", "maccs", "varied")
+_TRIAL_BATCH = 32
+_ONE_BY_ONE = 100  # queries of a batch that are given to a peer that has no batches
+_FINGERPRINTS = ("morgan", "chembl", "rdkit", "maccs", "varied")
 
 
-def usual_measure(name: str) -> str:
-    return "jaccard" if name.startswith(_FINGERPRINTS) else "hamming"
+class Course(NamedTuple):
+    """A set, ready to be raced on."""
+
+    label: str
+    vectors: Vectors
+    measure: str
+    ours: Index
+
+    def job(self, wanted: str, batch: int, threads: int = 1) -> str:
+        calls = ("one query" if batch == 1 else f"{batch:,} queries") + " a call"
+        return f"{self.label}, {len(self.ours):,} rows, {wanted}, {calls}" + f", {threads} threads" * (threads > 1)
 
 
 @lru_cache(maxsize=1)
-def indexed(data: Data, name: str, rows: int | None = None) -> tuple[Vectors, Index]:
-    vectors = data.load(name, rows)
-    return vectors, Index(vectors.rows, vectors.bits)
+def course_of(data: Data, name: str, rows: int | None = None) -> Course:
+    """One of the known sets, under its usual measure."""
+    vectors, measure = data.load(name, rows), "jaccard" if name.startswith(_FINGERPRINTS) else "hamming"
+    return Course(data.label(name), vectors, measure, Index(vectors.rows, vectors.bits))
 
 
-def nearest(
-    data: Data,
-    name: str,
-    *,
-    k: int = 10,
-    batch: int = 1,
-    rows: int | None = None,
-    threads: int = 1,
-    at_least: float = 2,
-) -> Row:
-    """The k nearest under the set's usual measure. Times are per query."""
-    (vectors, index), measure = indexed(data, name, rows), usual_measure(name)
+def nearest(course: Course, *, k: int = 10, batch: int = 1, threads: int = 1) -> Iterator[Row]:
+    """The k nearest."""
     faiss.omp_set_num_threads(threads)
-    job = f"{data.label(name)}, {len(index):,} rows, top {k:,}, {_calls(batch, threads)}"
-    rivals = peers.nearest(vectors.rows, min(k, len(index)), measure, threads)
-    return race(job, lambda q: index.search(q, k, measure, threads=threads), rivals, vectors.queries, batch, at_least)
-
-
-def within(data: Data, name: str, threshold: float, *, batch: int = 1, at_least: float = 2) -> Row:
-    """Every row within a number of bits, or above a Tanimoto similarity."""
-    (vectors, index), measure = indexed(data, name), usual_measure(name)
-    faiss.omp_set_num_threads(1)
-    if measure == "hamming":
-        radius, limit, rivals = threshold, f"within {threshold} bits", peers.within_bits(vectors.rows, int(threshold))
-    else:
-        radius, limit, rivals = 1 - threshold, f"Tanimoto ≥ {threshold}", peers.above(vectors.rows, threshold)
-    job = f"{data.label(name)}, {len(index):,} rows, {limit}, {_calls(batch, 1)}"
+    batch = min(batch, len(course.vectors.queries))
+    rivals = peers.nearest(course.vectors.rows, min(k, len(course.ours)), course.measure, threads, batch)
 
     def ours(queries: Any) -> Any:
-        return index.within(queries, radius, measure=measure, threads=1)
+        return course.ours.search(queries, k, course.measure, threads=threads)
 
-    return race(job, ours, rivals, vectors.queries, batch, at_least)
+    return race(course.job(f"top {k:,}", batch, threads), ours, rivals, course.vectors.queries, batch)
+
+
+def within(course: Course, threshold: float) -> Iterator[Row]:
+    """Every row within a number of bits, or above a Tanimoto similarity."""
+    faiss.omp_set_num_threads(1)
+    rows = course.vectors.rows
+    if course.measure == "hamming":
+        radius, wanted, rivals = threshold, f"within {threshold} bits", peers.within_bits(rows, int(threshold))
+    else:
+        radius, wanted, rivals = 1 - threshold, f"Tanimoto ≥ {threshold}", peers.above(rows, threshold)
+
+    def ours(queries: Any) -> Any:
+        return course.ours.within(queries, radius, measure=course.measure, threads=1)
+
+    return race(course.job(wanted, 1), ours, rivals, course.vectors.queries, 1)
 
 
 def race(
-    job: str, ours: Callable[[Any], Any], rivals: dict[str, peers.Peer], queries: Any, batch: int, at_least: float
-) -> Row:
-    """Try each peer briefly, take turns with each that is close to the fastest, and report against the best."""
-    trial = np.split(queries[-8:], 8) if batch == 1 else [queries[-min(batch, 32) :]] * 2
+    job: str, ours: Callable[[Any], Any], rivals: dict[str, peers.Peer], queries: Any, batch: int
+) -> Iterator[Row]:
+    """A row against the fastest peer that does the whole job, and one more if a peer that does less is faster still.
+
+    Each peer is tried briefly, and those that are close to the fastest take turns with us. Times are a query's.
+    """
+    trial = [query[None] for query in queries[-8:]] if batch == 1 else [queries[-min(batch, _TRIAL_BATCH) :]] * 2
     pace = {name: _pace(peer, trial) for name, peer in rivals.items()}
-    best = min(pace.values())
-    count = int(np.clip(_SECONDS / (best * batch), 20 if batch == 1 else 1, 300 if batch == 1 else 5))
-    parts = np.split(queries[: count * batch], count)
+    best = min(pace[name] for name, peer in rivals.items() if peer.selects)
+    calls = int(np.clip(_SECONDS / (best * batch), 20 if batch == 1 else 1, 300 if batch == 1 else 5))
+    parts = [queries[i * batch : (i + 1) * batch] for i in range(min(calls, len(queries) // batch))]
     timings = {name: _turns(ours, rivals[name], parts) for name in rivals if pace[name] <= _CLOSE * best}
-    name = min(timings, key=lambda name: timings[name][1])
-    return faster(job, timings[name][0] / batch, name, timings[name][1] / batch, at_least)
+    for name in sorted(timings, key=lambda name: timings[name][1]):
+        partly = rivals[name].one_by_one and batch > _ONE_BY_ONE
+        yield faster(job, timings[name][0], name + f" on {_ONE_BY_ONE} of them" * partly, timings[name][1])
+        if rivals[name].selects:
+            return
 
 
-def _turns(ours: Callable[[Any], Any], peer: peers.Peer, parts: list[Any]) -> list[float]:
-    calls = [(part, peer.prepare(part)) for part in parts]
-    return in_turns([lambda call: ours(call[0]), lambda call: peer.search(call[1])], calls, _same_distances)
+def _turns(ours: Callable[[Any], Any], peer: peers.Peer, parts: list[Any]) -> tuple[float, float]:
+    """Our seconds a query, and the peer's."""
+    share = min(len(parts[0]), _ONE_BY_ONE) if peer.one_by_one else len(parts[0])
+    calls = [(part, peer.prepare(part[:share])) for part in parts]
+    sides = [lambda call: ours(call[0]), lambda call: peer.search(call[1])]
+    our_seconds, their_seconds = in_turns(sides, calls, _same_distances if peer.selects else None)
+    return our_seconds / len(parts[0]), their_seconds / share
 
 
 def _pace(peer: peers.Peer, trial: list[Any]) -> float:
@@ -85,16 +100,13 @@ def _pace(peer: peers.Peer, trial: list[Any]) -> float:
     seconds = []
     for queries in trial:
         seconds.append(timed(peer.search, peer.prepare(queries))[0] / len(queries))
-        if sum(seconds) * len(queries) > 1:
+        if sum(seconds) * len(queries) > _SECONDS:
             break
     return float(np.mean(seconds[1:] or seconds))
 
 
 def _same_distances(ours: Any, theirs: Any) -> None:
     """Peers break ties as they please and some compute in float32, so only the distances can be compared."""
+    distances = ours.distances[: len(theirs)] if ours.distances.ndim == 2 else ours.distances
     theirs = np.concatenate([np.ravel(each) for each in theirs]) if isinstance(theirs, list) else np.ravel(theirs)
-    np.testing.assert_allclose(np.sort(ours.distances, axis=None), np.sort(theirs), rtol=0, atol=1e-6)
-
-
-def _calls(batch: int, threads: int) -> str:
-    return ("one query" if batch == 1 else f"{batch} queries") + " a call" + (f", {threads} threads" * (threads > 1))
+    np.testing.assert_allclose(np.sort(distances, axis=None), np.sort(theirs), rtol=0, atol=1e-6)

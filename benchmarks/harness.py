@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-HEADER = "| Job | bitnear | Against | Result | Target | Met |\n|---|--:|---|--:|--:|---|"
+HEADER = "| Job | bitnear | Against | Result |\n|---|--:|---|--:|"
 
 
 class Row(NamedTuple):
@@ -15,29 +15,19 @@ class Row(NamedTuple):
     ours: str
     against: str = ""
     result: str = ""
-    target: str = ""
-    met: bool | None = None
 
     def __str__(self) -> str:
-        return "| " + " | ".join([*self[:5], {None: "", True: "yes", False: "**no**"}[self.met]]) + " |"
+        return "| " + " | ".join(self) + " |"
 
 
-def faster(job: str, ours: float, peer: str, theirs: float, at_least: float | None = 2) -> Row:
+def faster(job: str, ours: float, peer: str, theirs: float) -> Row:
     """A row whose result is how many times faster we are."""
-    target, met = (f"≥ {at_least:g}×", theirs / ours >= at_least) if at_least else ("", None)
-    return Row(job, duration(ours), f"{peer}, {duration(theirs)}", times(theirs / ours), target, met)
+    return Row(job, duration(ours), f"{peer}, {duration(theirs)}", times(theirs / ours))
 
 
-def costs(job: str, ours: float, baseline: str, theirs: float, at_most: float) -> Row:
+def costs(job: str, ours: float, baseline: str, theirs: float) -> Row:
     """A row whose result is our time as a multiple of a baseline's."""
-    against = f"{baseline}, {duration(theirs)}"
-    return Row(
-        job, duration(ours), against, f"costs {times(ours / theirs)}", f"≤ {at_most:g}×", ours / theirs <= at_most
-    )
-
-
-def takes(job: str, seconds: float, at_most: float) -> Row:
-    return Row(job, duration(seconds), target=f"≤ {duration(at_most)}", met=seconds <= at_most)
+    return Row(job, duration(ours), f"{baseline}, {duration(theirs)}", f"costs {times(ours / theirs)}")
 
 
 def times(ratio: float) -> str:

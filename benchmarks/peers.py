@@ -1,9 +1,11 @@
 """The exact peers, each by its fastest route. A search returns the distances of each query's hits."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 import faiss
+import numkong
 import numpy as np
 from FPSim2.FPSim2lib import GenericSearch
 from FPSim2.io.chem import METRICS
@@ -15,10 +17,14 @@ from bitnear.packing import Packed
 
 Search = Callable[[Packed], Any]
 
+_NUMKONG_BLOCK = 1 << 18  # distances, which stay in the core's cache
+
 
 class Peer(NamedTuple):
     prepare: Search  # packed queries into the peer's own form, which is not timed
     search: Search
+    one_by_one: bool = False  # it has no batches, so part of a batch tells its pace
+    selects: bool = True  # it finds the nearest, and not only the distances
 
 
 def faiss_flat(rows: Packed) -> Any:
@@ -34,6 +40,10 @@ def faiss_multi_hash(rows: Packed, radius: int, flips: int) -> Any:
     index.nflip = flips
     index.add(rows)
     return index
+
+
+def multi_hash_name(index: Any) -> str:
+    return f"FAISS multi-hash ({index.nhash} × {index.b} bits, {index.nflip} flipped)"
 
 
 def faiss_within(index: Any, radius: int) -> Search:
@@ -68,7 +78,32 @@ class FPSim2:
         return 1 - GenericSearch(query, self.table, similarity, k, metric, max(low, first), high)["coeff"]
 
 
-def nearest(rows: Packed, k: int, measure: str, threads: int = 1) -> dict[str, Peer]:
+def numkong_distances(rows: Packed, measure: str, batch: int) -> Peer:
+    """Every distance, a block of rows at a time. NumKong has no top k, and is not charged for one."""
+    distances = numkong.hammings_packed if measure == "hamming" else numkong.jaccards_packed
+    size = max(_NUMKONG_BLOCK // batch, 512)
+    blocks = [numkong.hammings_pack(rows[start : start + size]) for start in range(0, len(rows), size)]
+    differing, either = (
+        np.bitwise_count(each(rows[0], rows[:size])).sum(1) for each in (np.bitwise_xor, np.bitwise_or)
+    )
+    expected = differing if measure == "hamming" else differing / np.maximum(either, 1)
+    np.testing.assert_allclose(np.asarray(distances(rows[:1], blocks[0]))[0], expected, atol=1e-6)
+    outputs = cache(lambda count: [distances(np.resize(rows, (count, rows.shape[1])), blocks[i]) for i in (0, -1)])
+
+    def search(queries: Packed) -> None:
+        for block in blocks:
+            distances(queries, block, out=outputs(len(queries))[block is blocks[-1]])
+
+    return Peer(np.asarray, search, selects=False)
+
+
+def hold_to_avx2() -> None:
+    """FAISS and Numba read their limits from the environment; NumKong must be told."""
+    for family in ("skylake", "icelake", "genoa", "sapphire", "turin", "diamond", "sapphireamx", "graniteamx"):
+        numkong.disable_capability(family)
+
+
+def nearest(rows: Packed, k: int, measure: str, threads: int = 1, batch: int = 1) -> dict[str, Peer]:
     """Every peer that finds the k nearest under this measure, by name."""
     peers: dict[str, Peer] = {}
     if measure == "hamming":
@@ -78,7 +113,11 @@ def nearest(rows: Packed, k: int, measure: str, threads: int = 1) -> dict[str, P
         peers["FAISS flat, counting"] = Peer(np.asarray, lambda queries: counting.search(queries, k)[0])
     if measure in ("jaccard", "dice", "cosine"):
         fpsim = FPSim2(rows)
-        peers["FPSim2"] = Peer(fpsim.layout, lambda queries: [fpsim.search(query, k, 0, measure) for query in queries])
+        peers["FPSim2"] = Peer(
+            fpsim.layout, lambda queries: [fpsim.search(query, k, 0, measure) for query in queries], one_by_one=True
+        )
+    if measure in ("hamming", "jaccard") and threads == 1:
+        peers["NumKong, distances only"] = numkong_distances(rows, measure, batch)
     if kind := {"hamming": MetricKind.Hamming, "jaccard": MetricKind.Tanimoto}.get(measure):
         peers["USearch"] = Peer(
             np.asarray, lambda q: usearch_exact(rows, q, k, kind, exact=True, threads=threads).distances
@@ -92,8 +131,7 @@ def within_bits(rows: Packed, radius: int) -> dict[str, Peer]:
     for flips in range(3):
         if 14 <= 8 * rows.shape[1] // (radius // (flips + 1) + 1) <= 32:
             index = faiss_multi_hash(rows, radius, flips)
-            name = f"FAISS multi-hash ({index.nhash} × {index.b} bits, {flips} flipped)"
-            peers[name] = Peer(np.asarray, faiss_within(index, radius))
+            peers[multi_hash_name(index)] = Peer(np.asarray, faiss_within(index, radius))
     return peers
 
 

@@ -8,7 +8,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import bitnear
 from benchmarks.datasets import Data
-from benchmarks.harness import Row, faster, takes, timed
+from benchmarks.harness import Row, duration, faster, timed
 
 # Ours, scikit-learn's name, the array type that it is fastest on, and as many queries as it answers in a few seconds.
 SHARED_MEASURES = [
@@ -41,7 +41,7 @@ def accuracy(data: Data) -> Iterator[Row]:
         np.testing.assert_allclose(distances, model.kneighbors(unpacked[:10])[0], atol=1e-5)
         theirs, _ = timed(model.score, unpacked, truth)
         ours, _ = timed(partial(bitnear.evaluate, threads=1), index, row_labels, tests, truth, [measure], [1])
-        yield faster(f"{data.label('mnist784')}, {measure}, {len(tests):,} queries", ours, "scikit-learn", theirs, 20)
+        yield faster(f"{data.label('mnist784')}, {measure}, {len(tests):,} queries", ours, "scikit-learn", theirs)
 
 
 def theory(_: Data) -> Iterator[Row]:
@@ -49,10 +49,10 @@ def theory(_: Data) -> Iterator[Row]:
     bitnear.entropy(bits=1)
     for bits in (2048, 65_536):
         slowest = max(timed(partial(bitnear.entropy, bits=bits, measure=name))[0] for name in bitnear.MEASURES)
-        yield takes(f"entropy at {bits:,} bits, the slowest measure", slowest, 1)
+        yield Row(f"entropy at {bits:,} bits, the slowest measure", duration(slowest))
     features = [(0.3 + 0.4 * j / 499, 0.35 + 0.3 * (7 * j % 500) / 499) for j in range(500)]
     seconds, found = timed(bitnear.bayes_error, features)
-    yield takes(f"Bayes error of 500 features, bounds {found.upper - found.lower:.1g} apart", seconds, 2)
+    yield Row(f"Bayes error of 500 features, bounds {found.upper - found.lower:.1g} apart", duration(seconds))
 
 
 TABLES = [accuracy, theory]

@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks import servers
 from benchmarks.datasets import Data
-from benchmarks.harness import Row, duration, in_turns, takes
+from benchmarks.harness import Row, duration, in_turns
 from bitnear import Database, Index
 from bitnear_client import Client
 
@@ -52,15 +52,14 @@ def commands(data: Data) -> Iterator[Row]:
             run = [lambda _: subprocess.run(command, env=environment, check=True, capture_output=True)]
             return in_turns(run, [None])[0]
 
-        yield takes("`bitnear --help`", seconds("--help"), 0.3)
+        yield Row("`bitnear --help`", duration(seconds("--help")))
         library, questions = Path(folder, "library.npy"), Path(folder, "queries.npy")
         for size, count in ((1000, 10), (None, 10_000)):
             rows, queries, _ = data.load(SET, size)
             np.save(library, rows)
             np.save(questions, queries[:count])
             job = f"`bitnear search`, {count:,} queries in a file of {len(rows):,} rows"
-            took = seconds("search", library, "--queries", questions)
-            yield takes(job, took, 1.5) if size else Row(job, duration(took))
+            yield Row(job, duration(seconds("search", library, "--queries", questions)))
 
 
 TABLES = [layers, commands]

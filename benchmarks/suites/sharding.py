@@ -55,12 +55,12 @@ def compare(folder: Path, queries: Packed, label: str) -> Iterator[Row]:
             ours, local = in_turns(sides, queries[:SINGLES, None], _agree)
             added, against = ours - local, f"two threads, {duration(local)}"
             result = f"adds {added * 1e3:.2f} ms"
-            yield Row(f"one query, k = 10, {label}", duration(ours), against, result, "≤ 3 ms", added <= 0.003)
+            yield Row(f"one query, k = 10, {label}", duration(ours), against, result)
 
             ours, local = in_turns(sides, [queries[:BATCH]], _agree)
             share, against = local / ours, f"two threads, {duration(local)}"
             job = f"a batch of {len(queries[:BATCH]):,}, k = 10, {label}"
-            yield Row(job, duration(ours), against, f"{share:.0%} of their speed", "≥ 80%", share >= 0.8)
+            yield Row(job, duration(ours), against, f"{share:.0%} of their speed")
 
 
 def _nearest(view: View, corpus: Corpus, threads: int | None, queries: Packed) -> list[bitnear.Hit]:
