@@ -92,7 +92,7 @@ def test_bad_binary_bodies(http, eight):
     assert "options" in refusal(send(good["content"], options="{"), 400)
     assert "options must be a JSON object" in refusal(send(good["content"], options="[]"), 422)
     assert "k is given twice" in refusal(send(good["content"] + b'{"k": 1}', options='{"k": 2}'), 422)
-    assert "float64" in refusal(send(npy(np.zeros((2, 8)))["content"]), 422)
+    assert "float64" in refusal(send(npy(np.full((2, 8), 0.5))["content"]), 422)
 
 
 def test_bad_query_parameters(http, eight):
@@ -117,7 +117,7 @@ def test_unknown_paths_and_methods(http, eight):
 
 @pytest.mark.parametrize("name", ["%2E%2E", "..%2Fout", "..%5Cout", "a%00", "a%0A", ".scratch", "x" * 300])
 def test_a_name_cannot_leave_the_data_folder(http, name):
-    folder = http.service.settings.data
+    folder = http.service.configuration.data
     before = set(folder.parent.iterdir()), set(folder.iterdir())
     assert http.put(f"/collections/{name}", json={"bits": 8}).status_code in (404, 422)
     assert http.post(f"/collections/{name}/import?format=fps", content="ff\ta\n").status_code in (404, 422)
@@ -134,7 +134,7 @@ def test_a_message_does_not_echo_a_huge_input(http, eight):
     assert len(refusal(http.post(f"{eight}/search", json={"vector": "ff", "measure": "x" * 10**6}), 422)) < 2100
 
 
-@pytest.mark.parametrize(("method", "route"), [("try_search", "search"), ("search_batch", "search/batch")])
+@pytest.mark.parametrize(("method", "route"), [("try_search", "search"), ("json", "search/batch")])
 def test_our_own_fault_is_logged_and_not_shown(http, eight, monkeypatch, caplog, method, route):
     def broken(*_, **__):
         raise RuntimeError("a secret path")
@@ -166,7 +166,7 @@ def test_limits(tmp_path):
         swollen = gzip.compress("".join(f"ff\t{row}\n" for row in range(200)).encode())
         assert "1,000" in refusal(http.post("/collections/c/import?format=fps", content=swollen), 422, "limit_exceeded")
         assert ok(http.get("/collections/c"))["count"] == 9
-        assert not list(http.service.settings.scratch.iterdir())
+        assert not list(http.service.scratch.iterdir())
 
 
 @pytest.mark.parametrize("padding", [0, 2**20])
@@ -197,9 +197,9 @@ def test_a_large_body_keeps_its_integers_and_no_half_characters(http, eight):
 @pytest.mark.parametrize(
     ("target", "status", "cause"),
     [
-        ("new/import?format=xlsx", 422, "format must be"),
-        ("new/import?vector_form=octal", 422, "vector_form must be"),
-        ("new/import?fingerprint=ecfp", 422, "fingerprint must be"),
+        ("new/import?format=xlsx", 422, "`format` must be"),
+        ("new/import?vector_form=octal", 422, "`vector_form` must be"),
+        ("new/import?fingerprint=ecfp", 422, "`fingerprint` must be"),
         ("new/import?measure=euclid", 422, "'euclid' is unknown"),
         ("new/import?bits=0", 422, "bits must be"),
         ("no%20space/import", 422, "name"),

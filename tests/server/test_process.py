@@ -43,7 +43,7 @@ def test_sigterm_finishes_the_request_in_flight_and_closes_the_store(tmp_path):
         address = server.http.base_url.host, server.http.base_url.port
 
         def upload():
-            yield b"01\ta\n"
+            yield b"01\ta\n" + b"\n" * 100_000
             eventually(lambda: list((tmp_path / ".scratch").iterdir()))
             server.process.terminate()
             eventually(lambda: not listens(address))
@@ -76,7 +76,7 @@ def test_a_killed_server_has_every_acknowledged_write_and_no_half_batch(tmp_path
         writing.result()
     with running(tmp_path) as http:
         stored = [row["id"] for row in ok(http.get("/collections/c/vectors?limit=100000"))["items"]]
-        assert not list(http.service.settings.scratch.iterdir())
+        assert not list(http.service.scratch.iterdir())
     assert stored[: len(acknowledged)] == acknowledged
     assert len(stored) - len(acknowledged) in (0, 50)
 
@@ -100,7 +100,7 @@ def listens(address):
 
 def test_a_taken_folder_or_port_is_refused_in_one_line(http, tmp_path):
     for options, cause in [
-        (["--data", str(http.service.settings.data), "--port", "0"], "process"),
+        (["--data", str(http.service.configuration.data), "--port", "0"], "process"),
         (["--data", str(tmp_path), "--port", str(http.base_url.port)], f"port {http.base_url.port}"),
     ]:
         command = [sys.executable, "-m", "bitnear_server", "serve", *options]
@@ -145,7 +145,8 @@ from serving import npy, ok, running
 
 def ask(http):
     for measure in MEASURES:
-        for options in {}, {"k": 2000}, {"max_distance": 0.2}, {"filter": {"n": 1}}, {"strategy": "scan", "beta": 0.3}:
+        scan = {"strategy": "scan", "beta": 1 if measure == "tversky" else 0.3}
+        for options in {}, {"k": 2000}, {"max_distance": 0.2}, {"filter": {"n": 1}}, scan:
             ok(http.post("/collections/c/search", json={"id": "1", "measure": measure, **options}))
             ok(http.post("/collections/c/search/batch", **npy(rows[:2], measure=measure, **options)))
     for route, body in [

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from bitnear import AnyCollection, AnyDatabase
 
 CollectionName = Annotated[str, typer.Argument(metavar="COLLECTION", help="The collection's name.")]
+DataFile = Annotated[Path, typer.Argument(metavar="FILE", help="A table, molecules or an array; - for standard input.")]
 FileOrCollection = Annotated[
     str, typer.Argument(metavar="FILE|COLLECTION", help="A file needs no server or data folder.")
 ]
@@ -33,8 +34,11 @@ def is_given(location: Location) -> bool:
     return bool(location.get("data") or location.get("url"))
 
 
-def open_database(location: Location, *, create: bool = False) -> "AnyDatabase":
-    """The database or client, to use in a `with`. A missing folder is made only with `create`."""
+def open_database(location: Location, *, create: bool = False, writing: bool = False) -> "AnyDatabase":
+    """The database or client, to use in a `with`. A missing folder is made only with `create`.
+
+    Unless the command is `writing`, a folder that another process has open, or that may not be written, is only read.
+    """
     data, url = location.get("data"), location.get("url")
     if data and url:
         raise InvalidInput("give --data or --url, not both")
@@ -45,12 +49,18 @@ def open_database(location: Location, *, create: bool = False) -> "AnyDatabase":
     data = data or os.environ.get("BITNEAR_DATA") or "data"
     if not create and not Path(data).is_dir():
         raise NotFound(f"there is no data folder {data!r}: give --data or --url")
-    return bitnear.Database(data)
+    try:
+        return bitnear.Database(data)
+    except (bitnear.Conflict, bitnear.Unavailable):
+        if create or writing:
+            raise
+    return bitnear.Database(data, read_only=True)
 
 
 @contextmanager
 def open_collections(names: Sequence[str], location: Location, reading: ReadOptions) -> Iterator[list["AnyCollection"]]:
     """Each name's rows. With `--data` or `--url`, a name is a collection's unless only a file has it."""
+    from bitnear.formats import usable_options
     from bitnear_server.cli.libraries import imported, is_file
 
     with ExitStack() as stack:
@@ -61,8 +71,12 @@ def open_collections(names: Sequence[str], location: Location, reading: ReadOpti
                 files = {name for name in files if name == "-" or Path(name).exists()} - set(db.names())
             if files and not isinstance(db, bitnear.Database):
                 raise InvalidInput(f"{min(files)} is a file, but a server works on its collections: import it first")
+        first = next((name for name in names if name in files), None)
         yield [
-            stack.enter_context(imported(input_path(name), reading)) if name in files else db[name] for name in names
+            stack.enter_context(imported(input_path(name), reading if name == first else usable_options(reading, name)))
+            if name in files
+            else db[name]
+            for name in names
         ]
 
 
@@ -70,4 +84,6 @@ def input_path(file: str | Path) -> Path:
     """A file that exists, or standard input for "-"."""
     path = Path("/dev/stdin" if str(file) == "-" else file)
     path.stat()
+    if path.is_dir():
+        raise InvalidInput(f"{path} is a folder: give one file")
     return path
