@@ -9,7 +9,7 @@ from bitnear.kernel import building
 from bitnear.kernel.grouping import Cell, Grouping
 from bitnear.kernel.tiles import LAYOUT
 
-DIGESTS = {4: "d6b7db43b16f7d5e"}
+DIGESTS = {5: "d34961f6375d209a"}
 """When this test fails, raise `LAYOUT` and put the new digest here under that number."""
 
 

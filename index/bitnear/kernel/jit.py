@@ -103,7 +103,8 @@ class _KernelCache(caching.FunctionCache):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         sources = _digest_sources(Path(function.__code__.co_filename).parent)
-        self._cache_file = _CacheFiles(Path(self.cache_path), self._impl.filename_base, sources)
+        name = f"{function.__module__}.{function.__qualname__}.{sys.implementation.cache_tag}"
+        self._cache_file = _CacheFiles(Path(self.cache_path), name, sources)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         with suppress(Exception):
