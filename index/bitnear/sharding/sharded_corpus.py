@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol
 
 from bitnear.errors import Unavailable
-from bitnear.kernel.merging import merge
+from bitnear.kernel.found import Found, merge
 from bitnear.kernel.tiles import Tiles
-from bitnear.kernel.traversal import Criteria, Found
+from bitnear.kernel.traversal import Criteria
 from bitnear.packing import Packed
 from bitnear.search.corpus import Corpus, Part
 from bitnear.search.pool import T, map_ahead
@@ -78,9 +78,9 @@ class ShardedCorpus(Corpus):
     def stripes(self, threads: int | None) -> int:
         return threads or self._cluster.cores() or 1
 
-    def block_size(self, queries: int, threads: int | None, machines: int = 1) -> int:
+    def block_size(self, queries: int, k: int, threads: int | None, machines: int = 1) -> int:
         holders = {holding.holder for holding in self._holdings.values()}
-        return super().block_size(queries, self.stripes(threads), len(holders))
+        return super().block_size(queries, k, self.stripes(threads), len(holders))
 
     def spread(self, function: Callable[[Packed], T], blocks: Iterable[Packed], threads: int | None) -> Iterator[T]:
         """Unless told otherwise, each core has a second block waiting, so that none is idle while replies travel."""
