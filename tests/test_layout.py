@@ -24,7 +24,7 @@ BELOW = {
     "studies": {"search", "kernel", "measures"},
     "sharding": {"search", "kernel"},
     "store": {"search", "kernel", "measures", "formats"},
-    "database": {"store", "sharding", "jobs", "studies", "search", "measures", "formats"},
+    "database": {"store", "sharding", "jobs", "studies", "search", "kernel", "measures", "formats"},
 }
 
 

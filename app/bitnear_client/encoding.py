@@ -16,10 +16,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitnear import Hit, InvalidInput, Pair
-from bitnear.results import hit_type, pair_type
 from bitnear.arguments import json_text
 from bitnear.formats import holds_bits, holds_words, plain_vector
 from bitnear.options import WorkOptions, checked, given
+from bitnear.results import hit_type, pair_type
 
 T = TypeVar("T")
 

@@ -8,10 +8,8 @@ from typing import Any, Unpack
 import numpy as np
 
 from bitnear import (
-    AnyCollection,
     Addition,
-    Rows,
-    Stream,
+    AnyCollection,
     BatchResult,
     Classification,
     Curves,
@@ -29,7 +27,9 @@ from bitnear import (
     Progress,
     Properties,
     Record,
+    Rows,
     SearchResult,
+    Stream,
     save_file,
 )
 from bitnear.formats import decode_vector, decode_vectors, holds_words, is_bit_object, is_sparse, plain_vectors
@@ -38,7 +38,6 @@ from bitnear.options import (
     ClassifyOptions,
     ClusterOptions,
     CountOptions,
-    SubstructureOptions,
     CurveOptions,
     DiverseOptions,
     EntropyOptions,
@@ -53,6 +52,7 @@ from bitnear.options import (
     PackedOrder,
     PairOptions,
     SearchOptions,
+    SubstructureOptions,
     Weights,
     given,
 )
@@ -95,9 +95,18 @@ class RemoteCollection(AnyCollection):
     ) -> list[str]:
         return build(list[str], self._post("vectors", vectors=vectors, ids=ids, metadata=metadata)["ids"])
 
-    def add_unless_near(self, vectors: object, ids: Iterable[Id | None] | None = None, metadata: Iterable[Metadata | None] | None = None, max_distance: MaxDistance = None, **options: Unpack[CountOptions]) -> Rows[Addition]:
+    def add_unless_near(
+        self,
+        vectors: object,
+        ids: Iterable[Id | None] | None = None,
+        metadata: Iterable[Metadata | None] | None = None,
+        max_distance: MaxDistance = None,
+        **options: Unpack[CountOptions],
+    ) -> Rows[Addition]:
         fields = self._sent(options, CountOptions) | {"ids": ids, "metadata": metadata, "max_distance": max_distance}
-        return Rows(Addition, build(list[Addition], self._post("vectors/unless-near", vectors=vectors, **fields)["results"]))
+        return Rows(
+            Addition, build(list[Addition], self._post("vectors/unless-near", vectors=vectors, **fields)["results"])
+        )
 
     def get(self, id: Id) -> Record:
         return build(Record, self._connection.call("GET", self._row(id)))
@@ -137,11 +146,17 @@ class RemoteCollection(AnyCollection):
     def search_any(self, vectors: object, **options: Unpack[SearchOptions]) -> SearchResult:
         return build(SearchResult, self._post("search/any", vectors=vectors, **self._sent(options, SearchOptions)))
 
-    def count_within(self, vectors: object, max_distance: MaxDistance = None, **options: Unpack[CountOptions]) -> list[int]:
+    def count_within(
+        self, vectors: object, max_distance: MaxDistance = None, **options: Unpack[CountOptions]
+    ) -> list[int]:
         fields = self._sent(options, CountOptions)
-        return build(list[int], self._post("search/count", vectors=vectors, max_distance=max_distance, **fields)["counts"])
+        return build(
+            list[int], self._post("search/count", vectors=vectors, max_distance=max_distance, **fields)["counts"]
+        )
 
-    def substructure(self, pattern: str, k: int | None = None, filter: Filter = None, **options: Unpack[SubstructureOptions]) -> SearchResult:
+    def substructure(
+        self, pattern: str, k: int | None = None, filter: Filter = None, **options: Unpack[SubstructureOptions]
+    ) -> SearchResult:
         fields = sent(options, SubstructureOptions)
         return build(SearchResult, self._post("substructure", pattern=pattern, k=k, filter=filter, **fields))
 
@@ -171,12 +186,21 @@ class RemoteCollection(AnyCollection):
         **options: Unpack[ClusterOptions],
     ) -> Rows[Member]:
         fields = sent(options, ClusterOptions)
-        return Rows(Member, self._lines(Member, "clusters", method=method, max_distance=max_distance, filter=filter, **fields))
+        return Rows(
+            Member, self._lines(Member, "clusters", method=method, max_distance=max_distance, filter=filter, **fields)
+        )
 
     def diverse(
-        self, n: int | None = None, *, first: Iterable[Id] | None = None, filter: Filter = None, **options: Unpack[DiverseOptions]
+        self,
+        n: int | None = None,
+        *,
+        first: Iterable[Id] | None = None,
+        filter: Filter = None,
+        **options: Unpack[DiverseOptions],
     ) -> Rows[Pick]:
-        return Rows(Pick, self._lines(Pick, "diverse", n=n, first=first, filter=filter, **sent(options, DiverseOptions)))
+        return Rows(
+            Pick, self._lines(Pick, "diverse", n=n, first=first, filter=filter, **sent(options, DiverseOptions))
+        )
 
     def properties(self, measure: MeasureName = None, beta: Beta = None, weights: Weights = None) -> Properties:
         return build(Properties, self._get("properties", measure=measure, beta=beta, weights=weights))
@@ -236,7 +260,11 @@ class RemoteCollection(AnyCollection):
         fields = sent(options, group)
         if (mask := fields.get("mask")) is not None:
             many = plain_vectors(mask)
-            if isinstance(many, np.ndarray) and many.ndim == 1 and not (holds_words(many.dtype) and self.info().bits == 64):
+            if (
+                isinstance(many, np.ndarray)
+                and many.ndim == 1
+                and not (holds_words(many.dtype) and self.info().bits == 64)
+            ):
                 many = None
             fields["mask"] = vector_form(mask) if many is None else [vector_form(each) for each in many]
         return fields

@@ -34,6 +34,7 @@ class Gate:
         if key and key == configuration.read_key:
             raise InvalidInput("BITNEAR_READ_KEY must differ from the key that may write")
         self.keys = [given for given in (key, configuration.read_key) if given]
+        self._origins = {origin.encode() for origin in configuration.allowed_origins}
         self._key = (key or "").encode()
         self._read_key = (configuration.read_key or "").encode()
 
@@ -41,7 +42,7 @@ class Gate:
         """Refuse the request, or say whether it may write."""
         headers = dict(scope["headers"])
         if not self._key:
-            _refuse_web_pages(headers, scope["path"])
+            _refuse_web_pages(headers, scope["path"], self._origins)
             return True
         scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
         if scheme.lower() == b"bearer" and (token := token.strip()):
@@ -54,13 +55,15 @@ class Gate:
         raise Unauthorized(f"the key is {'wrong' if token else 'missing'}: send `Authorization: Bearer KEY`")
 
 
-def _refuse_web_pages(headers: dict[bytes, bytes], path: str) -> None:
+def _refuse_web_pages(headers: dict[bytes, bytes], path: str, allowed: set[bytes]) -> None:
     """A page can point its own name at loopback, which Host shows, or call across sites, which the others show."""
     host = headers.get(b"host", b"")
     if not _names_loopback(host):
         raise Forbidden("Host is not a loopback address: set BITNEAR_API_KEY to serve under another name")
-    if (origin := headers.get(b"origin")) is not None and origin != b"http://" + host:
-        raise Forbidden("Origin is another site: without a key, no web page may call this service")
+    if (origin := headers.get(b"origin")) in allowed:
+        return
+    if origin is not None and origin != b"http://" + host:
+        raise Forbidden("Origin is another site: without a key, only those in BITNEAR_ALLOWED_ORIGINS may call")
     if headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site") and not PUBLIC.fullmatch(path):
         raise Forbidden("Sec-Fetch-Site shows another site: without a key, no web page may call this service")
 

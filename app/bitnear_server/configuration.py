@@ -1,16 +1,30 @@
 """How the service runs. Each setting is read from the variable of its name in capitals, after `BITNEAR_`."""
 
+import re
 from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError, create_model
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, ValidationError, create_model
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from bitnear import InvalidInput, Limits
 from bitnear.options import given
 
 Key = Annotated[str | None, Field(pattern=r"^[!-~]+$", repr=False)]  # what a header can carry
+
+
+Origin = Annotated[str, Field(pattern=r"^https?://[a-z0-9.:\[\]_-]+$")]
+
+
+def _origins(value: object) -> object:
+    """A list with commas, spelled as browsers send them."""
+    if not isinstance(value, str):
+        return value
+    return [
+        re.sub(r"(^http:.*):80$|(^https:.*):443$", r"\1\2", each.strip().lower().rstrip("/"))
+        for each in value.split(",")
+    ]
 
 
 class _FromEnvironment(BaseSettings):
@@ -35,6 +49,8 @@ class Configuration(_FromEnvironment):
     ray_address: str | None = None
     api_key: Key = None
     read_key: Key = None
+    allowed_origins: Annotated[list[Origin], NoDecode, BeforeValidator(_origins)] = []
+    """The sites whose pages may call from a browser."""
 
     max_body_bytes: PositiveInt = 256 * 2**20
     """A JSON or NumPy body."""

@@ -12,9 +12,18 @@ DIGIT = (
 )
 """The first of the digits, a zero."""
 
+_MOLECULES = {
+    "aspirin": "CC(=O)Oc1ccccc1C(=O)O",
+    "salicylic acid": "O=C(O)c1ccccc1O",
+    "methyl salicylate": "COC(=O)c1ccccc1O",
+    "paracetamol": "CC(=O)Nc1ccc(O)cc1",
+    "ibuprofen": "CC(C)Cc1ccc(C(C)C(=O)O)cc1",
+    "caffeine": "Cn1c(=O)c2c(ncn2C)n(C)c1=O",
+}
+
 
 def load_demo(db: Database) -> None:
-    """Add `digits` and an empty `sandbox`, unless they are there.
+    """Add `digits`, an empty `sandbox` and, with RDKit, a few `molecules`, unless they are there.
 
     The digits are the 1,797 handwritten ones that scikit-learn ships (E. Alpaydin and C. Kaynak, UCI repository), 8 × 8
     pixels of grey from 0 to 16. Each pixel gives eight bits, one for each grey threshold that it passes.
@@ -26,6 +35,8 @@ def load_demo(db: Database) -> None:
         vectors = (pixels[:, :, None] > np.arange(0, 16, 2)).reshape(len(pixels), -1)
         ids = [str(row) for row in range(len(vectors))]
         db.create("digits", bits=512).upsert(vectors, ids, [{"label": label} for label in labels.tolist()])
+    if "molecules" not in db and find_spec("rdkit"):
+        db.create("molecules", fingerprint="pattern").upsert(list(_MOLECULES.values()), list(_MOLECULES))
     if "sandbox" not in db:
         db.create("sandbox", bits=64, measure="hamming")
 

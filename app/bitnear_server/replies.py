@@ -1,7 +1,7 @@
 """The engine's results as JSON replies and as OpenAPI schemas. In both, a named tuple is an object."""
 
 import inspect
-from typing import Any
+from typing import Any, cast
 
 import orjson
 from pydantic import TypeAdapter
@@ -9,10 +9,16 @@ from pydantic.json_schema import GenerateJsonSchema
 from starlette.responses import Response
 
 from bitnear import Hit, Pair
+from bitnear_server.shapes import SHAPES, list_of
 
 JSON = "application/json"
 
 _REFERENCE = "#/components/schemas/{model}"
+_HIT_FIELDS: dict[str, Any] = {
+    "similarity": {"type": ["number", "null"], "description": Hit.similarity.__doc__},
+    "vector": {"anyOf": [{"type": "string"}, list_of({"type": "number"})], "description": "Given `with_vectors`."},
+    "query": {"type": "integer", "description": "In a search for any query: the number of the nearest."},
+}
 _DOCUMENTED: dict[type, None] = {}
 
 
@@ -44,14 +50,24 @@ def documented_schemas() -> dict[str, Any]:
     """The schemas of all those types, and of their parts."""
     kinds: Any = [(kind, "validation", TypeAdapter(kind)) for kind in _DOCUMENTED]
     _, schemas = TypeAdapter.json_schemas(kinds, ref_template=_REFERENCE, schema_generator=_AsReplied)
-    return dict(schemas["$defs"])
+    return dict(schemas["$defs"]) | SHAPES
 
 
 class _AsReplied(GenerateJsonSchema):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        """Pydantic follows every reference, so it must know our own schemas."""
+        super().__init__(*arguments, **options)
+        self.definitions.update(cast(Any, SHAPES))
+        self.json_to_defs_refs.update(cast(Any, {_REFERENCE.format(model=name): name for name in SHAPES}))
+
     def named_tuple_schema(self, schema: Any) -> dict[str, Any]:
         kind, fields = (
             schema["cls"],
             {field["name"]: self.generate_inner(field["schema"]) for field in schema["fields"]},
         )
+        required = list(kind._fields)
+        if kind is Hit:
+            required.append("similarity")
+            fields |= _HIT_FIELDS
         said = {} if kind.__doc__.startswith(f"{kind.__name__}(") else {"description": inspect.getdoc(kind)}
-        return {"type": "object", "title": kind.__name__, **said, "properties": fields, "required": list(fields)}
+        return {"type": "object", "title": kind.__name__, **said, "properties": fields, "required": required}

@@ -24,6 +24,7 @@ from pydantic import (
 from bitnear.formats import check_unrounded
 from bitnear.options import About, described, given
 from bitnear_server.bodies import Model
+from bitnear_server.shapes import list_of, reference
 
 
 def example(**fields: Any) -> ConfigDict:
@@ -44,17 +45,16 @@ def _many(vectors: object) -> object:
     return vectors
 
 
+def _masks(masks: object) -> object:
+    return _many(masks) if isinstance(masks, list) else _one(masks)
+
+
 def _one(vector: object) -> object:
     check_unrounded([vector])
     return vector
 
 
-_VECTOR = {
-    "description": "The hex of the packed bytes; a string or list of the bits; a list of the packed bytes; or an "
-    "object with one of the keys `ones`, `base64`, `fps`, `int8`, `signed_bytes`, `int64`, `uint64` and `smiles`. "
-    "Send a 64-bit hash as a decimal string.",
-    "anyOf": [{"type": "string"}, {"type": "array", "items": {"type": ["number", "boolean"]}}, {"type": "object"}],
-}
+_VECTOR = reference("Vector")
 
 Name = Annotated[str, named("digits")]
 RowId = Annotated[SkipValidation[str | int], Field(description="Any text. An integer stands for its decimal string.")]
@@ -62,7 +62,12 @@ Length = Annotated[int, Field(description="The length of a vector, from 1 to 65,
 ItemVector = Annotated[Any, WithJsonSchema(_VECTOR)]
 """One of many, which are checked together."""
 Vector = Annotated[ItemVector, AfterValidator(_one)]
-Vectors = Annotated[Any, AfterValidator(_many), WithJsonSchema({"type": "array", "items": _VECTOR})]
+Vectors = Annotated[Any, AfterValidator(_many), WithJsonSchema(list_of(_VECTOR))]
+_OWN_SHAPES: dict[Any, Any] = {
+    object: Annotated[Any, AfterValidator(_masks), WithJsonSchema({"anyOf": [_VECTOR, list_of(_VECTOR)]})],
+    dict[str, Any]: Annotated[dict[str, Any], WithJsonSchema(reference("Filter"))],
+}
+"""For the types of the options `mask` and `filter`."""
 
 
 class Fields(BaseModel):
@@ -96,7 +101,7 @@ def taking(*groups: Any, **more: Any) -> Callable[[type[Model]], type[Model]]:
 def _field(kind: Any, about: About, in_query: bool) -> tuple[Any, Any]:
     field = Field(None, description=about.text, json_schema_extra=given(minimum=about.least, maximum=about.most))
     if get_origin(kind) is not Sequence:
-        return kind | None, field
+        return _OWN_SHAPES.get(kind, kind) | None, field
     items: Any = GenericAlias(list, get_args(kind))
     return Annotated[items | None, BeforeValidator(_split)] if in_query else items | None, field
 

@@ -5,6 +5,8 @@ import socket
 from collections.abc import Callable
 
 import uvicorn
+from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp
 
 from bitnear import Conflict
 from bitnear_server.api import create_api
@@ -22,8 +24,13 @@ class Server(uvicorn.Server):
 
     def __init__(self, configuration: Configuration, on_ready: Callable[["Server"], object]) -> None:
         self.service = Service(configuration)
+        app: ASGIApp = Front(create_api(), self.service)
+        if origins := configuration.allowed_origins:
+            app = CORSMiddleware(
+                app, origins, ["*"], ["Authorization"], expose_headers=["Content-Disposition", "Retry-After"]
+            )
         config = uvicorn.Config(
-            Front(create_api(), self.service),
+            app,
             http=Http,
             ws="none",
             lifespan="off",

@@ -1,6 +1,7 @@
 from .database.collection import Collection as Collection
 from .database.database import Database as Database
 from .database.json_calls import JsonCalls as JsonCalls
+from .disk import save_file as save_file
 from .errors import BitnearError as BitnearError
 from .errors import Conflict as Conflict
 from .errors import Damaged as Damaged
@@ -22,12 +23,9 @@ from .measures.properties import Properties as Properties
 from .measures.properties import properties as properties
 from .protocols import AnyCollection as AnyCollection
 from .protocols import AnyDatabase as AnyDatabase
+from .results import Addition as Addition
 from .results import BatchResult as BatchResult
 from .results import Checked as Checked
-from .results import Stream as Stream
-from .results import Rows as Rows
-from .results import Ranking as Ranking
-from .results import Addition as Addition
 from .results import Choice as Choice
 from .results import Column as Column
 from .results import Health as Health
@@ -43,12 +41,14 @@ from .results import Pair as Pair
 from .results import Pairs as Pairs
 from .results import Pick as Pick
 from .results import Plan as Plan
+from .results import Ranking as Ranking
 from .results import Record as Record
 from .results import Result as Result
+from .results import Rows as Rows
 from .results import SearchResult as SearchResult
+from .results import Stream as Stream
 from .search.index import Index as Index
 from .search.index import warm_up as warm_up
-from .store.disk import save_file as save_file
 from .studies.bayes import bayes_error as bayes_error
 from .studies.entropy import entropy as entropy
 from .studies.entropy import entropy_curves as entropy_curves

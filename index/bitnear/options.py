@@ -87,7 +87,9 @@ class NeighbourOptions(ThresholdOptions, total=False):
 
 
 class MaskOptions(TypedDict, total=False):
-    mask: Annotated[object | None, About("With hamming, count only this vector's set bits; or one for each query.", "TEXT")]
+    mask: Annotated[
+        object | None, About("With hamming, count only this vector's set bits; or one for each query.", "TEXT")
+    ]
 
 
 class ShowOptions(TypedDict, total=False):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Protocol, Self, Unpack
 
+from bitnear.disk import save_file
 from bitnear.formats.files import export_format
 from bitnear.measures.properties import Properties
 from bitnear.options import (
@@ -11,7 +12,6 @@ from bitnear.options import (
     ClassifyOptions,
     ClusterOptions,
     CountOptions,
-    SubstructureOptions,
     CurveOptions,
     DiverseOptions,
     EntropyOptions,
@@ -28,12 +28,11 @@ from bitnear.options import (
     PackedOrder,
     PairOptions,
     SearchOptions,
+    SubstructureOptions,
     Weights,
 )
 from bitnear.results import (
     Addition,
-    Rows,
-    Stream,
     BatchResult,
     Checked,
     Health,
@@ -45,9 +44,10 @@ from bitnear.results import (
     Pair,
     Pick,
     Record,
+    Rows,
     SearchResult,
+    Stream,
 )
-from bitnear.store.disk import save_file
 from bitnear.studies.study_results import Classification, Curves, Entropy, Evaluation, Features, Label
 from bitnear.work import FilePath, Progress
 
@@ -87,7 +87,14 @@ class AnyCollection(Protocol):
     ) -> list[str]:
         """Write rows and return their ids. An existing id is replaced; a row without one gets a random one."""
 
-    def add_unless_near(self, vectors: object, ids: Iterable[Id | None] | None = None, metadata: Iterable[Metadata | None] | None = None, max_distance: MaxDistance = None, **options: Unpack[CountOptions]) -> Rows[Addition]:
+    def add_unless_near(
+        self,
+        vectors: object,
+        ids: Iterable[Id | None] | None = None,
+        metadata: Iterable[Metadata | None] | None = None,
+        max_distance: MaxDistance = None,
+        **options: Unpack[CountOptions],
+    ) -> Rows[Addition]:
         """Write each row in turn, unless a row that passes the filter lies within the threshold, even one of this call.
 
         No other write comes between the search and the writing.
@@ -123,10 +130,14 @@ class AnyCollection(Protocol):
     def search_any(self, vectors: object, **options: Unpack[SearchOptions]) -> SearchResult:
         """One list for all the vectors: each row once, at its least distance to any. A hit's `query` says to which."""
 
-    def count_within(self, vectors: object, max_distance: MaxDistance = None, **options: Unpack[CountOptions]) -> list[int]:
+    def count_within(
+        self, vectors: object, max_distance: MaxDistance = None, **options: Unpack[CountOptions]
+    ) -> list[int]:
         """How many rows lie within a threshold of each vector. No hit is kept, so there may be any number."""
 
-    def substructure(self, pattern: str, k: int | None = None, filter: Filter = None, **options: Unpack[SubstructureOptions]) -> SearchResult:
+    def substructure(
+        self, pattern: str, k: int | None = None, filter: Filter = None, **options: Unpack[SubstructureOptions]
+    ) -> SearchResult:
         """The molecules that hold a SMILES or a SMARTS, in write order: all, or the first k. Their distances are 0."""
 
     def pairs(
@@ -151,7 +162,12 @@ class AnyCollection(Protocol):
         """Each row, in write order, with its cluster as `bitnear.cluster` finds it."""
 
     def diverse(
-        self, n: int | None = None, *, first: Iterable[Id] | None = None, filter: Filter = None, **options: Unpack[DiverseOptions]
+        self,
+        n: int | None = None,
+        *,
+        first: Iterable[Id] | None = None,
+        filter: Filter = None,
+        **options: Unpack[DiverseOptions],
     ) -> Rows[Pick]:
         """The picks of `bitnear.diverse`, beginning with the ids in `first`."""
 
@@ -193,7 +209,9 @@ class AnyCollection(Protocol):
     def export(self, format: str, progress: Progress | None = None, *, filter: Filter = None) -> Iterator[bytes]:
         """The rows that match, in write order, as the pieces of a file."""
 
-    def export_file(self, path: FilePath, format: str | None = None, progress: Progress | None = None, *, filter: Filter = None) -> None:
+    def export_file(
+        self, path: FilePath, format: str | None = None, progress: Progress | None = None, *, filter: Filter = None
+    ) -> None:
         """Write the rows to a file, by default in the format that its name says."""
         save_file(path, self.export(export_format(path, format), progress, filter=filter))
 

@@ -48,7 +48,9 @@ class Neighbours(NamedTuple):
     distances: Distances
     plan: Plan
 
-    similarities = property(_similarities)  # type: ignore[misc]
+    @property
+    def similarities(self) -> Distances | None:
+        return _similarities(self)
 
     def to_pandas(self) -> Any:
         queries = np.arange(len(self.rows)).repeat(self.rows.shape[1])
@@ -63,7 +65,9 @@ class Matches(NamedTuple):
     distances: Distances
     plan: Plan
 
-    similarities = property(_similarities)  # type: ignore[misc]
+    @property
+    def similarities(self) -> Distances | None:
+        return _similarities(self)
 
     def to_pandas(self) -> Any:
         queries = np.arange(len(self.offsets) - 1).repeat(np.diff(self.offsets))
@@ -78,7 +82,9 @@ class Ranking(NamedTuple):
     queries: Integers
     plan: Plan
 
-    similarities = property(_similarities)  # type: ignore[misc]
+    @property
+    def similarities(self) -> Distances | None:
+        return _similarities(self)
 
     def to_pandas(self) -> Any:
         return data_frame({"query": self.queries, "row": self.rows, **score_columns(self)})
@@ -92,7 +98,9 @@ class Pairs(NamedTuple):
     distances: Distances
     plan: Plan
 
-    similarities = property(_similarities)  # type: ignore[misc]
+    @property
+    def similarities(self) -> Distances | None:
+        return _similarities(self)
 
     def to_pandas(self) -> Any:
         return data_frame({"left": self.left, "right": self.right, **score_columns(self)})

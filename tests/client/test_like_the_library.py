@@ -1,35 +1,14 @@
 """Each test runs on a `Database` and on a `Client`, which must behave alike."""
 
-import itertools
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
-from bitnear import Conflict, Database, Health, Hit, Imported, Info, InvalidInput, NotFound, Plan, Record, SearchResult
-from bitnear_client import Client
-from serving import running
+from bitnear import Conflict, Health, Hit, Imported, Info, InvalidInput, NotFound, Plan, Record, SearchResult
 
 BITS = np.random.default_rng(3).random((300, 64)) < 0.4
 AWKWARD_IDS = ["a/b", "..", ".", "", "delete", "a b+c", "%2F", "?x=1#y", "é☃", "a\n", "/", "//x/../y", "007", "\0"]
-
-numbers = itertools.count()
-
-
-@pytest.fixture(scope="module", params=["library", "client"])
-def db(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("data")
-    if request.param == "library":
-        with Database(folder) as database:
-            yield database
-    else:
-        with running(folder, api_key="secret") as http, Client(http.url, api_key="secret") as client:
-            yield client
-
-
-@pytest.fixture
-def name():
-    return f"c.{next(numbers)}"
 
 
 def nearest(rows, query, k):

@@ -1,6 +1,5 @@
 """The arrays, objects and frames of other libraries mean the same to an `Index`, a `Database` and a `Client`."""
 
-import itertools
 from datetime import UTC, datetime
 
 import imagehash
@@ -13,9 +12,8 @@ from rdkit import Chem, DataStructs
 from rdkit.Chem import rdFingerprintGenerator
 from scipy import sparse
 
-from bitnear import Conflict, Database, Index, InvalidInput, LimitExceeded, inspect_file
+from bitnear import Conflict, Index, InvalidInput, LimitExceeded, inspect_file
 from bitnear_client import Client
-from serving import running
 
 SMILES = ["NCCO", "c1ccncc1", "CC(C)Oc1ccccc1"]
 MOLECULES = [Chem.MolFromSmiles(smiles) for smiles in SMILES]
@@ -36,25 +34,6 @@ FORMS = {
     "pandas of arrays": pd.Series(list(BITS.astype(np.int8))),
     "polars": pl.Series(HEX),
 }
-
-numbers = itertools.count()
-
-
-@pytest.fixture(scope="module")
-def http(tmp_path_factory):
-    with running(tmp_path_factory.mktemp("served")) as http:
-        yield http
-
-
-@pytest.fixture(scope="module", params=["library", "client"])
-def db(request, tmp_path_factory, http):
-    with Database(tmp_path_factory.mktemp("data")) if request.param == "library" else Client(http.url) as db:
-        yield db
-
-
-@pytest.fixture
-def name():
-    return f"c{next(numbers)}"
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -111,7 +90,7 @@ def test_a_short_list_cannot_stand_for_gigabytes(db, name):
 
 def test_a_hash_that_javascript_has_rounded_is_refused(http, name):
     exact, rounded = 10499958131665514997, 10499958131665514000
-    with Client(http.url) as client:
+    with Client(http.url, "secret") as client:
         client.create(name, 64).upsert([exact, rounded])
     for value, status in (exact, 200), (str(rounded), 200), (rounded, 422):
         assert http.post(f"/collections/{name}/search", json={"vector": {"uint64": value}}).status_code == status
@@ -139,7 +118,7 @@ def test_a_frame_of_objects(db, name, column):
 
 def test_a_server_inspects_as_the_library_does(http, tmp_path):
     (path := tmp_path / "a.smi").write_text("NCCO a\nC1 b\nCCCl a\n")
-    with Client(http.url) as client:
+    with Client(http.url, "secret") as client:
         found = client.inspect_file(path)
     assert found == inspect_file(path)
     assert ([row.id for row in found.rows], len(found.skipped)) == (["a", "a#2"], 1)

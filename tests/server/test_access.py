@@ -18,6 +18,7 @@ WRITES = {
     "configure_collection",
     "drop_collection",
     "upsert_vectors",
+    "add_unless_near",
     "delete_vectors",
     "set_metadata",
     "delete_vector",

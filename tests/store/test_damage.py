@@ -14,7 +14,7 @@ import pytest
 import bitnear
 from benchmarks import drills
 from bitnear import Damaged, StorageFull, Unavailable
-from bitnear.store.disk import disk_errors
+from bitnear.disk import disk_errors
 
 ROWS = np.random.default_rng(0).integers(256, size=(1200, 1024), dtype=np.uint8)
 

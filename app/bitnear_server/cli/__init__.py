@@ -12,7 +12,8 @@ from bitnear_server.cli import (
     inspect_command,
     job_commands,
     measure_commands,
-    search_command,
+    row_commands,
+    search_commands,
     serve_command,
     study_commands,
 )
@@ -21,7 +22,8 @@ from bitnear_server.cli.output import say
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "serve": serve_command.serve,
-    "search": search_command.search,
+    "search": search_commands.search,
+    "substructure": search_commands.substructure,
     "pairs": job_commands.pairs,
     "clusters": job_commands.clusters,
     "diverse": job_commands.diverse,
@@ -29,6 +31,10 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "inspect": inspect_command.inspect,
     "create": collection_commands.create,
     "configure": collection_commands.configure,
+    "get": row_commands.get,
+    "count": row_commands.count,
+    "update": row_commands.update,
+    "add-unless-near": row_commands.add_unless_near,
     "export": collection_commands.export_file,
     "info": collection_commands.info,
     "check": collection_commands.check,

@@ -9,7 +9,16 @@ from typing import Annotated
 import typer
 
 import bitnear
-from bitnear.options import MAX_SKIPPED_BY_SERVER, Beta, Bits, FingerprintName, ImportOptions, MeasureName, PackedOrder
+from bitnear.options import (
+    MAX_SKIPPED_BY_SERVER,
+    Beta,
+    Bits,
+    Filter,
+    FingerprintName,
+    ImportOptions,
+    MeasureName,
+    PackedOrder,
+)
 from bitnear_server.cli.flags import option
 from bitnear_server.cli.inputs import CollectionName, DataFile, Location, input_path, open_database
 from bitnear_server.cli.output import print_csv, progress_bar, report, say
@@ -53,7 +62,7 @@ def configure(
     name: CollectionName, bit_order: PackedOrder, measure: MeasureName, beta: Beta, location: Location
 ) -> None:
     """Change a collection's default measure or beta, or state its bit order, and print its settings as CSV."""
-    with open_database(location) as db:
+    with open_database(location, writing=True) as db:
         print_csv(bitnear.Info._fields, [db[name].configure(measure, beta, bit_order)])
 
 
@@ -62,10 +71,11 @@ def export_file(
     file: Annotated[
         Path,
         typer.Argument(
-            metavar="[FILE]", help="npy, fps, csv, tsv, jsonl or parquet, perhaps .gz; - for standard output."
+            metavar="[FILE]", help="npy, fps, csv, tsv, jsonl, parquet, smi or sdf, perhaps .gz; - for standard output."
         ),
     ] = Path("-"),
     *,
+    filter: Filter,
     location: Location,
     format: Annotated[str | None, option("By default, what the file's name says.", metavar="NAME")] = None,
 ) -> None:
@@ -73,10 +83,10 @@ def export_file(
     printing = str(file) in ("-", "/dev/stdout")
     with open_database(location) as db, progress_bar(f"Exporting {name}", printing=printing) as progress:
         if printing:
-            sys.stdout.buffer.writelines(db[name].export(format or "jsonl", progress))
+            sys.stdout.buffer.writelines(db[name].export(format or "jsonl", progress, filter=filter))
             sys.stdout.flush()
         else:
-            db[name].export_file(file, format, progress)
+            db[name].export_file(file, format, progress, filter=filter)
 
 
 def snapshot(name: CollectionName, file: SnapshotFile, location: Location) -> None:

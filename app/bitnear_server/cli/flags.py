@@ -74,7 +74,11 @@ def parse_numbers(name: str, text: str) -> list[float]:
 
 
 def parse_names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",")]
+    return [name.strip() for name in text.split(",")] if text else []
+
+
+def parse_vector(name: str, text: str | None) -> Any:
+    return parse_json(name, text) if text and text.startswith(("[", "{")) else text
 
 
 def _parameter(name: str, prefix: str, kind: Any, about: About) -> Parameter:
@@ -90,6 +94,8 @@ def _parameter(name: str, prefix: str, kind: Any, about: About) -> Parameter:
 
 
 def _value(name: str, kind: Any, text: Any) -> Any:
+    if kind is object:
+        return parse_vector(name, text)
     if text is None or get_origin(kind) not in (dict, Sequence):
         return text
     if get_origin(kind) is dict:

@@ -27,18 +27,24 @@ def pairs(
     location: Location,
     reading: ReadOptions,
     other: Annotated[str | None, option("The rows that go on the right.", metavar="FILE|COLLECTION")] = None,
+    fields: Annotated[str | None, option("Append this column.", metavar="similarity")] = None,
 ) -> None:
     """Print each pair of rows within a threshold, as CSV.
 
     With -k or --other, each row is instead a query on the left, with its hits on the right, nearest first.
     """
+    if fields not in (None, "similarity"):
+        raise bitnear.InvalidInput(f"--fields of pairs can only be similarity, not {fields!r}")
     with (
         open_collections([rows] if other is None else [rows, other], location, reading) as [left, *others],
         progress_bar("Pairing", printing=True) as options["progress"],
     ):
         right = others[0] if others else None
         found = left.pairs(max_distance, other=right, filter=filter, other_filter=other_filter, **options)
-        print_csv(bitnear.Pair._fields, found)
+        if fields:
+            print_csv((*bitnear.Pair._fields, fields), ((*pair, pair.similarity) for pair in found))
+        else:
+            print_csv(bitnear.Pair._fields, found)
 
 
 def clusters(
@@ -58,7 +64,8 @@ def clusters(
 
 def diverse(
     rows: FileOrCollection,
-    n: Annotated[int, option("How many picks, those of --first included.", "-n", "--n")],
+    *,
+    n: Annotated[int | None, option("How many picks at most, those of --first included.", "-n", "--n")] = None,
     options: DiverseOptions,
     filter: Filter,
     location: Location,

@@ -2,9 +2,9 @@
 
 import shutil
 from array import array
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import pairwise
+from itertools import pairwise, repeat
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, Protocol, cast
@@ -13,13 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 import bitnear
-from bitnear import AnyCollection, InvalidInput, LimitExceeded, Progress
+from bitnear import AnyCollection, Hit, InvalidInput, LimitExceeded, Progress
 from bitnear.formats import FINGERPRINTS, Header, Repeats, decode_vector, format_of, read_file, usable_options
 from bitnear.options import ReadOptions, given
+from bitnear.results import Metadata, hit_type
 from bitnear_server.cli.flags import as_flags
 from bitnear_server.cli.output import progress_bar, report
 
-Hits = list[tuple[str | int, float]]
+Labelling = Callable[[Metadata], Any] | None
+"""What to keep of each row's metadata."""
 
 _MOST_QUERIES = 1024  # of one call
 _MOST_HITS = 2_000_000  # of one call with several queries
@@ -47,26 +49,30 @@ class FileRows(NamedTuple):
 class Library(Protocol):
     header: Header
 
-    def search(self, queries: NDArray[np.uint8], options: Mapping[str, Any]) -> list[Hits]: ...
+    def search(self, queries: NDArray[np.uint8], options: Mapping[str, Any]) -> list[list[Hit]]: ...
 
 
 class InMemory:
+    """It knows no metadata."""
+
     def __init__(self, path: Path, options: ReadOptions) -> None:
         rows = _read_rows(path, _for(path, options), Header())
         self.header = rows.header
         self._index = bitnear.Index(rows.vectors, rows.header.bits)
         self._rows = rows._replace(vectors=rows.vectors[:0].copy())
 
-    def search(self, queries: NDArray[np.uint8], options: Mapping[str, Any]) -> list[Hits]:
+    def search(self, queries: NDArray[np.uint8], options: Mapping[str, Any]) -> list[list[Hit]]:
+        options = given(options, fields=None)
         if options.keys() & {"max_distance", "min_similarity"}:
             most = _MOST_HITS if len(queries) > 1 else len(self._index)
-            offsets, rows, distances, _ = self._index.within(queries, max_hits=most, **options)
+            offsets, rows, distances, plan = self._index.within(queries, max_hits=most, **options)
         else:
             if len(queries) > 1 and len(queries) * min(options.get("k", 1), len(self._index)) > _MOST_HITS:
                 raise LimitExceeded("too many hits at once")
-            rows, distances, _ = self._index.search(queries, **options)
+            rows, distances, plan = self._index.search(queries, **options)
             offsets = np.arange(len(queries) + 1) * rows.shape[1]
-        hits = list(zip(map(self._rows.id, rows.ravel().tolist()), distances.ravel().tolist(), strict=True))
+        values: Any = zip(map(self._rows.id, rows.ravel().tolist()), distances.ravel().tolist(), repeat({}))
+        hits = list(map(tuple.__new__, repeat(hit_type(plan.measure)), values))
         return [hits[start:end] for start, end in pairwise(offsets.tolist())]
 
 
@@ -74,29 +80,29 @@ class Stored:
     def __init__(self, collection: AnyCollection) -> None:
         self.header, self._collection = header_of(collection), collection
 
-    def search(self, queries: NDArray[np.uint8], options: Mapping[str, Any]) -> list[Hits]:
+    def search(self, queries: NDArray[np.uint8], options: Mapping[str, Any]) -> list[list[Hit]]:
         vectors = FileRows(self.header, queries, []).unpacked()
-        results = self._collection.search_batch(vectors, **options).results
-        return [[(hit.id, hit.distance) for hit in result.hits] for result in results]
+        return [result.hits for result in self._collection.search_batch(vectors, **options).results]
 
 
 def search_all(
     library: Library, queries: FileRows, options: Mapping[str, Any], progress: Progress
-) -> Iterator[tuple[str | int, str | int, float]]:
-    """Each hit after the id of its query. Queries go in groups, smaller where they have too many hits together."""
-    start, step = 0, _MOST_QUERIES
+) -> Iterator[tuple[str | int, list[Hit]]]:
+    """The id and hits of each query. Queries go in groups, smaller where they have too many hits together."""
+    start, step, masks = 0, _MOST_QUERIES, options.get("mask")
+    several = isinstance(masks, list) and len(masks) == len(queries.vectors) and not isinstance(masks[0], int)
     while start < len(queries.vectors):
         group = queries.vectors[start : start + step]
         try:
-            results = library.search(group, options)
+            results = library.search(
+                group, given(options, mask=masks[start : start + step]) if masks and several else options
+            )
         except LimitExceeded:
             if len(group) == 1:
                 raise
             step = (len(group) + 3) // 4
             continue
-        for row, hits in enumerate(results, start):
-            query_id = queries.id(row)
-            yield from ((query_id, id, distance) for id, distance in hits)
+        yield from ((queries.id(row), hits) for row, hits in enumerate(results, start))
         start += len(group)
         progress(start, len(queries.vectors))
 
@@ -118,7 +124,7 @@ def header_of(collection: AnyCollection) -> Header:
 
 
 def read_queries(
-    path: Path, own: ReadOptions, offered: ReadOptions, library: Header, label: str | None = None
+    path: Path, own: ReadOptions, offered: ReadOptions, library: Header, label: Labelling = None, prefix: str = "query_"
 ) -> FileRows:
     """The library's options are `offered`: a file that they do not fit is read by its `own` alone."""
     with rereadable(path) as readable:
@@ -127,11 +133,11 @@ def read_queries(
         if library.bit_order is None:
             kept |= given(bit_order=offered.get("bit_order"))
         try:
-            queries = _read_rows(readable, offered | own, library, label, "query_")
+            queries = _read_rows(readable, offered | own, library, label, prefix)
         except InvalidInput:
             if given(offered) == kept:
                 raise
-            queries = _read_rows(readable, cast(ReadOptions, kept) | own, library, label, "query_")
+            queries = _read_rows(readable, cast(ReadOptions, kept) | own, library, label, prefix)
     if queries.computed and not (library.fingerprint or (offered | own).get("fingerprint")):
         raise InvalidInput(
             f"{path} holds molecules, but the vectors to search record no fingerprint: "
@@ -141,7 +147,7 @@ def read_queries(
 
 
 def _read_rows(
-    path: Path, options: ReadOptions, expected: Header, label: str | None = None, prefix: str = ""
+    path: Path, options: ReadOptions, expected: Header, label: Labelling = None, prefix: str = ""
 ) -> FileRows:
     """`prefix` stands before the flags of this file's options."""
     packed, numbers = bytearray(), array("q")
@@ -154,7 +160,7 @@ def _read_rows(
             blanks = [None] * len(batch.vectors)
             ids += batch.ids or blanks
             if label is not None:
-                labels += [(metadata or {}).get(label) for metadata in batch.metadata or blanks]
+                labels += [label(metadata or {}) for metadata in batch.metadata or blanks]
         vectors = np.frombuffer(packed, np.uint8).reshape(-1, (reader.bits + 7) // 8)
         repeats = Repeats(options.get("repeated_ids") or "number")
         if len(set(ids) - {None}) < len(ids) - ids.count(None):

@@ -58,7 +58,9 @@ def evaluate(
     with open_collections([source], location, reading) as [collection]:
         vectors = labels = None
         if queries:
-            tests = read_queries(input_path(queries), query_reading, reading, header_of(collection), label)
+            tests = read_queries(
+                input_path(queries), query_reading, reading, header_of(collection), lambda fields: fields.get(label)
+            )
             if None in tests.labels:
                 raise InvalidInput(f"{queries}: the test vector {tests.id(tests.labels.index(None))} has no {label!r}")
             vectors, labels = tests.unpacked(), tests.labels

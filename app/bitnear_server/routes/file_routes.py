@@ -82,7 +82,9 @@ async def export_file(
     """The rows as of one moment, in write order, as a file that imports again."""
     format = formats.export_format(None, format)
     await call.reserve(min(memory.EXPORT, collection.json().memory_for(len(collection), vectors=True) * 8))
-    pieces = await call.search(collection.export, format, filter=None if filter is None else bodies.json_value("filter", filter))
+    pieces = await call.search(
+        collection.export, format, filter=None if filter is None else bodies.json_value("filter", filter)
+    )
     return call.stream(pieces, formats.media_type(format), filename=f"{collection.name}.{format}")
 
 

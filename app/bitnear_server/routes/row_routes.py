@@ -11,9 +11,9 @@ from bitnear import Addition, InvalidInput, NotFound, Page, Record
 from bitnear.arguments import giving_way
 from bitnear.formats import check_unrounded
 from bitnear.options import CountOptions, Filter, MaxDistance
-from bitnear_server.calls import Call
 from bitnear.results import Metadata
 from bitnear_server.bodies import json_value
+from bitnear_server.calls import Call
 from bitnear_server.demo import DIGIT
 from bitnear_server.replies import answering
 from bitnear_server.routes import memory

@@ -1,7 +1,6 @@
 """Searching, for one query or many."""
 
-from collections.abc import Callable
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 from pydantic import Field
 from starlette.responses import Response
@@ -106,6 +105,8 @@ async def _search_many(call: Call, collection: Collection, body: BatchSearch, *,
     calls, options = collection.json(), body.given()
     needed = calls.memory_for(calls.most_hits(len(body.vectors), **options), vectors=bool(options.get("with_vectors")))
     await memory.reserve_for_vectors(call, collection, body.vectors, needed)
-    pieces, plan = await call.batch(calls.search_batch if batch else calls.search_any, **options, progress=call.progress)
+    pieces, plan = await call.batch(
+        calls.search_batch if batch else calls.search_any, **options, progress=call.progress
+    )
     call.service.metrics.count_search(plan)
     return call.stream(pieces, kind="search")

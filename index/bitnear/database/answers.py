@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bitnear.arguments import flag, list_of_names
-from bitnear.kernel.merging import owners
+from bitnear.kernel.found import owners
 from bitnear.options import ShowOptions
 from bitnear.results import BatchResult, Hit, Integers, Matches, Metadata, Result, SearchResult, hit_type, score_columns
 from bitnear.store.view import View

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import TypeVar
 from weakref import WeakSet, WeakValueDictionary
 
+from bitnear.disk import disk_errors
 from bitnear.errors import Conflict, Damaged, NotFound, Unavailable
 from bitnear.limits import Limits
 from bitnear.results import Checked
 from bitnear.search.searchers import Searchers, Threads
-from bitnear.store.disk import disk_errors
 from bitnear.store.folder import Folder, check_name, check_new_name
 from bitnear.store.handle import Handle
 from bitnear.store.repair import Examination

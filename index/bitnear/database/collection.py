@@ -14,7 +14,6 @@ from bitnear.options import (
     ClassifyOptions,
     ClusterOptions,
     CountOptions,
-    SubstructureOptions,
     CurveOptions,
     DiverseOptions,
     EntropyOptions,
@@ -29,14 +28,13 @@ from bitnear.options import (
     PackedOrder,
     PairOptions,
     SearchOptions,
+    SubstructureOptions,
     Weights,
     checked,
 )
 from bitnear.protocols import AnyCollection
 from bitnear.results import (
     Addition,
-    Rows,
-    Stream,
     BatchResult,
     Health,
     Info,
@@ -46,7 +44,9 @@ from bitnear.results import (
     Pair,
     Pick,
     Record,
+    Rows,
     SearchResult,
+    Stream,
 )
 from bitnear.store.handle import Handle
 from bitnear.store.view import View
@@ -98,8 +98,17 @@ class Collection(AnyCollection):
     ) -> list[str]:
         return self._handle.storage.write(rows.upsert(self.view(), vectors, ids, metadata))
 
-    def add_unless_near(self, vectors: object, ids: Iterable[Id | None] | None = None, metadata: Iterable[Metadata | None] | None = None, max_distance: MaxDistance = None, **options: Unpack[CountOptions]) -> Rows[Addition]:
-        return self._handle.storage.write(sifting.add_unless_near(self.view(), vectors, ids, metadata, max_distance, options))
+    def add_unless_near(
+        self,
+        vectors: object,
+        ids: Iterable[Id | None] | None = None,
+        metadata: Iterable[Metadata | None] | None = None,
+        max_distance: MaxDistance = None,
+        **options: Unpack[CountOptions],
+    ) -> Rows[Addition]:
+        return self._handle.storage.write(
+            sifting.add_unless_near(self.view(), vectors, ids, metadata, max_distance, options)
+        )
 
     def get(self, id: Id) -> Record:
         return rows.get(self.view(), id)
@@ -147,10 +156,14 @@ class Collection(AnyCollection):
     def search_any(self, vectors: object, **options: Unpack[SearchOptions]) -> SearchResult:
         return searches.search_any(self.view(), vectors, options).result()
 
-    def count_within(self, vectors: object, max_distance: MaxDistance = None, **options: Unpack[CountOptions]) -> list[int]:
+    def count_within(
+        self, vectors: object, max_distance: MaxDistance = None, **options: Unpack[CountOptions]
+    ) -> list[int]:
         return searches.count_within(self.view(), vectors, max_distance, options)
 
-    def substructure(self, pattern: str, k: int | None = None, filter: Filter = None, **options: Unpack[SubstructureOptions]) -> SearchResult:
+    def substructure(
+        self, pattern: str, k: int | None = None, filter: Filter = None, **options: Unpack[SubstructureOptions]
+    ) -> SearchResult:
         return substructures.substructure(self.view(), pattern, k, filter, options).result()
 
     def pairs(
@@ -178,7 +191,12 @@ class Collection(AnyCollection):
         return Rows(Member, self.json().clusters(method, max_distance, filter=filter, **options))
 
     def diverse(
-        self, n: int | None = None, *, first: Iterable[Id] | None = None, filter: Filter = None, **options: Unpack[DiverseOptions]
+        self,
+        n: int | None = None,
+        *,
+        first: Iterable[Id] | None = None,
+        filter: Filter = None,
+        **options: Unpack[DiverseOptions],
     ) -> Rows[Pick]:
         return collection_jobs.diverse(self.view(), filter, n, first, checked(options, DiverseOptions))
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from bitnear.arguments import field_name
-from bitnear.store.filters import Predicate
 from bitnear.errors import InvalidInput
 from bitnear.options import ClassifyOptions, EvaluateOptions, FeatureOptions, given
 from bitnear.search.corpus import Corpus
+from bitnear.store.filters import Predicate
 from bitnear.store.view import View
 from bitnear.studies import selection, voting
 from bitnear.studies.samples import Classes

@@ -7,17 +7,15 @@ from itertools import pairwise
 import numpy as np
 
 from bitnear.arguments import field_name, whole_number
-from bitnear.errors import InvalidInput
 from bitnear.options import SearchOptions
 from bitnear.packing import Packed
 from bitnear.results import Integers, Matches, Ranking
-from bitnear.search.corpus import Corpus
-from bitnear.search.ranking import rank
-from bitnear.store.field_values import comparable
+from bitnear.search.corpus import Corpus, masks_of
+from bitnear.search.one_list import rank
+from bitnear.search.planner import DEFAULT_K, needed
+from bitnear.store.field_values import Comparable, comparable
 from bitnear.store.filters import Predicate
 from bitnear.store.view import View
-
-DEFAULT_K = 10
 
 _ALL = slice(None)
 _HITS_A_GROUP = 4
@@ -25,7 +23,18 @@ _LEAST_FETCH = 32
 
 
 class Inquiry:
-    __slots__ = ("_filter", "_k", "_leave_out", "_masks", "_max_hits", "_measure", "_options", "_queries", "_view", "radius")
+    __slots__ = (
+        "_filter",
+        "_k",
+        "_leave_out",
+        "_masks",
+        "_max_hits",
+        "_measure",
+        "_options",
+        "_queries",
+        "_view",
+        "radius",
+    )
 
     def __init__(
         self, view: View, queries: Packed, options: SearchOptions, leave_out: Integers | None = None, max_hits: int = 0
@@ -65,22 +74,16 @@ class Inquiry:
 
     def counts(self) -> Integers:
         corpus = self.corpus(self._filter)
-        planned = corpus.plan(self._measure, None, self.needed_radius(), self._options.get("strategy"))
+        planned = corpus.plan(self._measure, None, needed(self.radius), self._options.get("strategy"))
         return corpus.count(self._queries, planned, self._options, self._masks)
-
-    def needed_radius(self) -> float:
-        if self.radius is None:
-            raise InvalidInput("give max_distance or min_similarity")
-        return self.radius
 
     def corpus(self, filter: Predicate | None) -> Corpus:
         return self._view.corpus(filter, self._leave_out, self._options.get("progress"))
 
     def nearest(self, corpus: Corpus, k: int | None, span: slice, radius: float | None) -> Matches:
         """The hits of a span of the queries."""
-        masks = self._masks if self._masks is None or len(self._masks) == 1 else self._masks[span]
         planned = corpus.plan(self._measure, k, radius, self._options.get("strategy"))
-        return corpus.search(self._queries[span], planned, self._options, self._max_hits, masks)
+        return corpus.search(self._queries[span], planned, self._options, self._max_hits, masks_of(self._masks, span))
 
     def _first_fetch(self) -> int:
         return min(max(_HITS_A_GROUP * (self._k or 0), _LEAST_FETCH), self._max_hits)
@@ -105,7 +108,8 @@ class Inquiry:
         self, field: str, found: Ranking, fetch: int, search: Callable[[Predicate, int], Ranking]
     ) -> Ranking:
         """`found` has the first `fetch` hits. While they show too few groups, search again without those groups."""
-        seen, parts, plan = set(), [], found.plan
+        seen: set[Comparable] = set()
+        parts, plan = [], found.plan
         while True:
             firsts = []
             for place, value in enumerate(map(comparable, self._view.values(field, found.rows))):

@@ -12,11 +12,11 @@ import orjson
 
 from bitnear.database import collection_jobs, rows, searches, substructures
 from bitnear.database.answers import Answer
-from bitnear.database.inquiry import DEFAULT_K
+from bitnear.options import ClusterOptions, Filter, Id, MaxDistance, Method, SearchOptions, SubstructureOptions, checked
+from bitnear.results import Distances, Member, Plan
+from bitnear.search.planner import DEFAULT_K
 from bitnear.similarity import similarities_of
 from bitnear.store.records import Woven
-from bitnear.options import ClusterOptions, Filter, Id, MaxDistance, Method, SearchOptions, SubstructureOptions, checked
-from bitnear.results import Distances, Integers, Matches, Member, Plan
 from bitnear.store.view import PIECE_BYTES, View
 
 _HIT_BYTES = 48
@@ -121,7 +121,9 @@ def _objects(answer: Answer, span: slice) -> Woven:
     changes = np.concatenate(([True], distances[1:] != distances[:-1]))  # long runs of equal distances are written once
     distinct = distances[changes]
     similarities = distinct + np.nan if plan.measure == "hamming" else similarities_of(distinct)
-    scores = [b'"distance":%b,"similarity":%b,' % pair for pair in zip(*map(_numbers, (distinct, similarities)), strict=True)]
+    scores = [
+        b'"distance":%b,"similarity":%b,' % pair for pair in zip(*map(_numbers, (distinct, similarities)), strict=True)
+    ]
     return view.objects(keys[span], scores, changes.cumsum() - 1, bare=fields is not None)
 
 

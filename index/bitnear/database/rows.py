@@ -9,13 +9,13 @@ import numpy as np
 from bitnear.arguments import whole_number
 from bitnear.errors import Conflict, InvalidInput
 from bitnear.formats.files import export_format, write_file
-from bitnear.formats.model import Batch
 from bitnear.formats.fingerprints import SMILES_FIELD
+from bitnear.formats.model import Batch
 from bitnear.formats.objects import plain_vectors
 from bitnear.formats.vectors import smiles_of
-from bitnear.store.filters import Predicate
 from bitnear.results import Integers, Page, Record
 from bitnear.store.entries import Entries, as_list, encode_metadata, make_entries, parse_id
+from bitnear.store.filters import Predicate
 from bitnear.store.view import View
 from bitnear.store.write import Write
 from bitnear.work import Progress
@@ -130,7 +130,8 @@ def get_many(view: View, ids: object) -> Iterator[list[Record | None]]:
             keys, done = np.array([known[some[place]] for place in places], np.int64), 0
             for span in view.pieces(keys, view.settings.shown_width):
                 records = dict(zip(places[span], view.records(keys[span]), strict=True))
-                yield [records.get(place) for place in range(done, done := max(records, default=done - 1) + 1)]
+                first, done = done, max(records, default=done - 1) + 1
+                yield [records.get(place) for place in range(first, done)]
             yield [None] * (len(some) - done)
 
     return pieces()

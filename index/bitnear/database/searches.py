@@ -38,7 +38,7 @@ def search_any(view: View, vectors: object, options: SearchOptions) -> Answer:
 
 
 def count_within(view: View, vectors: object, max_distance: MaxDistance, options: CountOptions) -> list[int]:
-    asked = SearchOptions(**checked(options, CountOptions), max_distance=max_distance)
+    asked = cast(SearchOptions, given(checked(options, CountOptions), max_distance=max_distance))
     return cast(list[int], Inquiry(view, view.decode(vectors), asked).counts().tolist())
 
 
@@ -78,7 +78,9 @@ def search_together(view: View, calls: Sequence[dict[str, Any]], threads: int | 
 def _is_short(view: View, vector: object, options: SearchOptions) -> bool:
     """Whether a search needs nothing but the kernel, and asks for few hits."""
     k, filter = options.get("k"), view.filter(options.get("filter"))
-    if (isinstance(k, int) and k > _QUICK_HITS) or (view.settings.fingerprint and is_molecule(vector, view.settings.bits)):
+    if (isinstance(k, int) and k > _QUICK_HITS) or (
+        view.settings.fingerprint and is_molecule(vector, view.settings.bits)
+    ):
         return False
     if any(name in options for name in _SLOW_OPTIONS):
         return False

@@ -5,6 +5,8 @@ among the rows whose fate is known, and another its neighbours within the block,
 """
 
 from collections.abc import Callable
+from itertools import pairwise
+from typing import cast
 
 import numpy as np
 import orjson
@@ -15,9 +17,10 @@ from bitnear.database.answers import Answer
 from bitnear.database.inquiry import Inquiry
 from bitnear.kernel.building import build_tiles
 from bitnear.kernel.tiles import Tiles, slot_mask
-from bitnear.options import CountOptions, MaxDistance, SearchOptions, checked
+from bitnear.options import CountOptions, MaxDistance, SearchOptions, checked, given
 from bitnear.results import Addition, Hit, Integers, Matches, Rows, hit_type
 from bitnear.search.corpus import Corpus, Part
+from bitnear.search.planner import needed
 from bitnear.store.entries import Entries
 from bitnear.store.field_index import FieldIndexes
 from bitnear.store.filters import Predicate
@@ -33,9 +36,9 @@ _NONE = -1
 def add_unless_near(
     view: View, vectors: object, ids: object, metadata: object, max_distance: MaxDistance, options: CountOptions
 ) -> Callable[[Write], Rows[Addition]]:
-    asked = SearchOptions(**checked(options, CountOptions), max_distance=max_distance)
+    asked = cast(SearchOptions, given(checked(options, CountOptions), max_distance=max_distance))
     entries = rows.checked_entries(view, vectors, ids, metadata)
-    Inquiry(view, entries.vectors, asked).needed_radius()
+    needed(Inquiry(view, entries.vectors, asked).radius)
     view.corpus(asked.get("filter"), None, asked.get("progress"))  # makes its indexes before others must wait for that
 
     def work(write: Write) -> Rows[Addition]:
@@ -103,8 +106,7 @@ class _Sieve:
 
     def _take_turns(self, start: int, near: Matches, keys: Integers, present: NDArray[np.bool_], old: int) -> None:
         """The hits of `near` are places among the rivals, whose `keys` begin with so many `old` ones."""
-        offsets = near.offsets.tolist()
-        for row, (first, end) in enumerate(zip(offsets, offsets[1:], strict=False), start):
+        for row, (first, end) in enumerate(pairwise(near.offsets.tolist()), start):
             if first < end and present[near.rows[hit := first + int(present[near.rows[first:end]].argmax())]]:
                 nearest = near.distances[hit], keys[near.rows[hit]]
                 self._distances[row], self._keys[row] = min(nearest, (self._distances[row], self._keys[row]))

@@ -7,7 +7,7 @@ from bitnear.database.answers import Answer
 from bitnear.errors import InvalidInput
 from bitnear.formats.fingerprint_types import recipe_of
 from bitnear.formats.fingerprints import SMILES_FIELD, check_computable
-from bitnear.formats.patterns import Pattern, pickled
+from bitnear.formats.smarts import Pattern, pickled
 from bitnear.measures.measure import Measure
 from bitnear.options import Filter, SubstructureOptions, checked
 from bitnear.results import Integers, Matches
@@ -34,7 +34,9 @@ def substructure(view: View, pattern: object, k: int | None, filter: Filter, opt
         if progress:
             progress(done, len(candidates))
     rows = np.concatenate(held)[:k]
-    reason = f"the pattern was read as {parsed.notation}; {len(candidates):,} rows have its bits, and RDKit tried {done:,}"
+    reason = (
+        f"the pattern was read as {parsed.notation}; {len(candidates):,} rows have its bits, and RDKit tried {done:,}"
+    )
     found = Matches(np.array([0, len(rows)]), rows, np.zeros(len(rows)), plan._replace(reason=reason))
     return Answer.of(view, found, options)
 

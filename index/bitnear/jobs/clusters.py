@@ -14,9 +14,9 @@ from bitnear.measures.measure import Measure
 from bitnear.options import ClusterOptions, MaxDistance, Method, PairOptions, checked
 from bitnear.results import Integers
 from bitnear.search.corpus import Corpus
-from bitnear.tabulating import data_frame
 from bitnear.search.index import Index, corpus_of
 from bitnear.search.join import MAX_PAIRS, Join, check_symmetric, places
+from bitnear.tabulating import data_frame
 
 Places = NDArray[np.uint32]
 """Rows by their places among the keys: half the memory of the keys themselves."""
@@ -29,7 +29,9 @@ class Clusters(NamedTuple):
     centres: Integers
 
     def to_pandas(self) -> Any:
-        return data_frame({"row": np.arange(len(self.labels)), "cluster": self.labels, "centre": self.centres[self.labels]})
+        return data_frame(
+            {"row": np.arange(len(self.labels)), "cluster": self.labels, "centre": self.centres[self.labels]}
+        )
 
 
 def cluster(

@@ -35,7 +35,9 @@ class Picks(NamedTuple):
         return data_frame({"row": self.rows, "distance": self.distances})
 
 
-def diverse(index: Index, n: int | None = None, *, first: Iterable[int] | None = None, **options: Unpack[DiverseOptions]) -> Picks:
+def diverse(
+    index: Index, n: int | None = None, *, first: Iterable[int] | None = None, **options: Unpack[DiverseOptions]
+) -> Picks:
     """Pick n rows that lie far apart, or all the rows if there are fewer. A tie goes to the earlier row.
 
     With a threshold, no pick but the first ones lies within it of another, and n may be left out. The picks begin with the rows in `first`, which count towards n, or else with one that the seed chooses.

@@ -41,6 +41,11 @@ class Part(NamedTuple):
         return np.flatnonzero(np.unpackbits(self.mask.view(np.uint8), bitorder="little"))
 
 
+def masks_of(masks: Packed | None, span: slice) -> Packed | None:
+    """Those of a span of the queries."""
+    return masks if masks is None or len(masks) == 1 else masks[span]
+
+
 class Corpus:
     """Rows to search. Keys must be unique across the parts.
 
@@ -90,7 +95,7 @@ class Corpus:
 
         `masks` has one row, or one for each query: Hamming distances are then taken over its set bits alone.
         """
-        queries, criteria = self._masked(queries, planned.criteria, masks)
+        queries, criteria = self.masked(queries, planned.criteria, masks)
         found = self.answer(queries, criteria, work.get("threads"), max_hits, work.get("progress"))
         plan = planned.report(found.spared, len(queries) * self.slots)
         return tuple.__new__(Matches, (found.offsets, found.keys, found.distances, plan))
@@ -99,7 +104,7 @@ class Corpus:
         self, queries: Packed, planned: PlannedSearch, work: WorkOptions, masks: Packed | None = None
     ) -> Integers:
         """How many hits `search` would give each query. None is kept, so any number of them takes no memory."""
-        queries, criteria = self._masked(queries, planned.criteria._replace(k=UNLIMITED, counting=True), masks)
+        queries, criteria = self.masked(queries, planned.criteria._replace(k=UNLIMITED, counting=True), masks)
         found = self.answer(queries, criteria, work.get("threads"), None, work.get("progress"))
         return np.minimum(found.counts, planned.criteria.k)
 
@@ -210,7 +215,7 @@ class Corpus:
     def _sample(self) -> "Corpus":
         return Corpus(self.bits, [Part(t, sample_of(t.everything if mask is None else mask)) for t, mask in self.parts])
 
-    def _masked(self, queries: Packed, criteria: Criteria, masks: Packed | None) -> tuple[Packed, Criteria]:
+    def masked(self, queries: Packed, criteria: Criteria, masks: Packed | None) -> tuple[Packed, Criteria]:
         """A query travels in one row with its mask, so that whatever splits the queries keeps the two together."""
         queries = np.ascontiguousarray(queries, np.uint8)
         if masks is None:

@@ -2,14 +2,14 @@
 
 from functools import lru_cache
 from importlib.util import find_spec
-from typing import Any, Unpack, cast
+from typing import Any, NamedTuple, Unpack, cast
 
 import numpy as np
 
 from bitnear.arguments import whole_number
 from bitnear.errors import InvalidInput, MissingExtra
 from bitnear.formats.forms import decode_library
-from bitnear.formats.vectors import decode_queries
+from bitnear.formats.vectors import decode_masks, decode_queries
 from bitnear.kernel.building import build_tiles
 from bitnear.measures.measure import Measure
 from bitnear.options import (
@@ -18,21 +18,34 @@ from bitnear.options import (
     FingerprintName,
     MaxDistance,
     MeasureName,
-    NeighbourOptions,
+    MeasureOptions,
     PackedOrder,
     PairOptions,
+    RadiusOptions,
     Strategy,
     Weights,
+    WithinOptions,
     checked,
 )
 from bitnear.packing import Packed, pack_queries
-from bitnear.results import Distances, Integers, Matches, Neighbours, Pairs
-from bitnear.search.corpus import Corpus, Part
+from bitnear.results import Distances, Integers, Matches, Neighbours, Pairs, Ranking
+from bitnear.search.corpus import Corpus, Part, masks_of
+from bitnear.search.index_file import load_index, save_index
 from bitnear.search.join import Join
-from bitnear.search.planner import PlannedSearch, plan_search
-from bitnear.work import Progress
+from bitnear.search.one_list import rank
+from bitnear.search.planner import DEFAULT_K, PlannedSearch, needed, plan_search
+from bitnear.work import FilePath, Progress
 
 MAX_HITS = 100_000_000
+
+
+class _Traits(NamedTuple):
+    """All that the plan of a search depends on, beside its options."""
+
+    bits: int
+    max_ones: int
+    measure: str
+    beta: float
 
 
 class Index:
@@ -40,15 +53,40 @@ class Index:
 
     `vectors` is an array, or a list of vectors in any form. `bits` is needed where they do not show their length;
     `bit_order` says which bit of a packed byte comes first, in queries too; `fingerprint` is that of molecules.
+    `measure` and `beta` are the defaults of its searches and jobs.
     """
 
     def __init__(
-        self, vectors: object, bits: Bits = None, bit_order: PackedOrder = None, *, fingerprint: FingerprintName = None
+        self,
+        vectors: object,
+        bits: Bits = None,
+        bit_order: PackedOrder = None,
+        *,
+        fingerprint: FingerprintName = None,
+        measure: MeasureName = None,
+        beta: Beta = None,
     ) -> None:
+        default = Measure.of({"measure": measure, "beta": beta})
+        self.measure, self.beta = default.name, float(default.beta)
         rows, (length, self._input_order, self.fingerprint) = decode_library(vectors, bits, bit_order, fingerprint)
         self.bits, self.bit_order = length or 0, self._input_order or "big"
         self._tiles = build_tiles(rows, self.bits, np.arange(len(rows)))
         self.corpus = Corpus(self.bits, [Part(self._tiles)])
+        self._traits = _Traits(self.bits, self.corpus.max_ones, self.measure, self.beta)
+
+    @staticmethod
+    def load(path: FilePath) -> "Index":
+        """The index that `save` wrote, in this release or an earlier one."""
+        vectors, settings = load_index(path)
+        order = settings.pop("bit_order")
+        index = Index(vectors, bit_order="big", **settings)
+        index._input_order, index.bit_order = order, order or "big"
+        return index
+
+    def save(self, path: FilePath) -> None:
+        """Write the vectors and the settings as one file."""
+        vectors = self.corpus.vectors(np.arange(len(self)))
+        save_index(path, vectors, self.bits, self._input_order, self.fingerprint, self.measure, self.beta)
 
     def __len__(self) -> int:
         return self.corpus.slots
@@ -65,27 +103,34 @@ class Index:
         """One vector or many, in any form that the constructor takes, as the engine holds them."""
         return decode_queries(queries, self.bits, self._input_order, self.fingerprint)
 
+    def choose_measure(self, options: MeasureOptions) -> Measure:
+        """The one that the options choose, with the index's defaults for what they leave out."""
+        return Measure.of(options, self.measure, self.beta)
+
     def search(
         self,
         queries: object,
-        k: int = 10,
+        k: int = DEFAULT_K,
         measure: MeasureName = None,
         beta: Beta = None,
         strategy: Strategy | None = None,
         threads: int | None = None,
         *,
         weights: Weights = None,
+        mask: object = None,
         progress: Progress | None = None,
     ) -> Neighbours:
         """The k nearest rows of each query, or all the rows if there are fewer."""
         # On a small index each Python call is a few percent, which is why this one spells its options out.
         corpus, packed = self.corpus, pack_queries(queries, self.bits, self._input_order, self.pack)
         try:
-            planned = _plan_nearest(corpus.bits, corpus.max_ones, k, measure, beta, weights, strategy)
+            planned = _plan_nearest(self._traits, k, measure, beta, weights, strategy)
         except TypeError:  # an option, such as a list of weights, that no cache can hold
-            planned = _plan_nearest.__wrapped__(corpus.bits, corpus.max_ones, k, measure, beta, weights, strategy)
-        _, rows, distances, spared, _ = corpus.answer(packed, planned.criteria, threads, None, progress)
-        count, slots = len(packed), corpus.slots
+            planned = _plan_nearest.__wrapped__(self._traits, k, measure, beta, weights, strategy)
+        count, slots, criteria = len(packed), corpus.slots, planned.criteria
+        if mask is not None:
+            packed, criteria = corpus.masked(packed, criteria, self._masks(mask, count))
+        _, rows, distances, spared, _ = corpus.answer(packed, criteria, threads, None, progress)
         shape = count, k if k < slots else slots
         plan = planned.report(spared, count * slots)
         return tuple.__new__(Neighbours, (rows.reshape(shape), distances.reshape(shape), plan))
@@ -96,19 +141,54 @@ class Index:
         max_distance: MaxDistance = None,
         *,
         max_hits: int = MAX_HITS,
-        **options: Unpack[NeighbourOptions],
+        **options: Unpack[WithinOptions],
     ) -> Matches:
         """The rows within an inclusive threshold of each query: all of them, or the k nearest."""
         corpus, packed = self.corpus, pack_queries(queries, self.bits, self._input_order, self.pack)
-        progress = options.pop("progress", None)
+        progress, mask = options.pop("progress", None), options.pop("mask", None)
         try:
-            planned = _plan_within(corpus.bits, corpus.max_ones, max_distance, max_hits, **options)
+            planned = _plan_within(self._traits, max_distance, max_hits, **options)
         except TypeError:
-            planned = _plan_within.__wrapped__(corpus.bits, corpus.max_ones, max_distance, max_hits, **options)
+            planned = _plan_within.__wrapped__(self._traits, max_distance, max_hits, **options)
+        criteria = planned.criteria
+        if mask is not None:
+            packed, criteria = corpus.masked(packed, criteria, self._masks(mask, len(packed)))
         offsets, rows, distances, spared, _ = corpus.answer(
-            packed, planned.criteria, options.get("threads"), max_hits, progress
+            packed, criteria, options.get("threads"), max_hits, progress
         )
         return tuple.__new__(Matches, (offsets, rows, distances, planned.report(spared, len(packed) * corpus.slots)))
+
+    def count_within(
+        self, queries: object, max_distance: MaxDistance = None, **options: Unpack[RadiusOptions]
+    ) -> Integers:
+        """How many rows lie within an inclusive threshold of each query. No hit is kept."""
+        measure, packed = self.choose_measure(checked(options, RadiusOptions)), self.pack(queries)
+        radius = needed(measure.radius(max_distance, options.get("min_similarity")))
+        planned = self.corpus.plan(measure, None, radius, options.get("strategy"))
+        return self.corpus.count(packed, planned, options, self._masks(options.get("mask"), len(packed)))
+
+    def search_any(
+        self,
+        queries: object,
+        k: int | None = None,
+        max_distance: MaxDistance = None,
+        *,
+        max_hits: int = MAX_HITS,
+        **options: Unpack[RadiusOptions],
+    ) -> Ranking:
+        """One list for all the queries: each row once, at its least distance to any. With no threshold, k is 10."""
+        measure, packed = self.choose_measure(checked(options, RadiusOptions)), self.pack(queries)
+        radius, masks = (
+            measure.radius(max_distance, options.get("min_similarity")),
+            self._masks(options.get("mask"), len(packed)),
+        )
+        k = DEFAULT_K if k is None and radius is None else k
+
+        def search(span: slice, radius: float | None) -> Matches:
+            planned = self.corpus.plan(measure, k, radius, options.get("strategy"))
+            return self.corpus.search(packed[span], planned, options, max_hits, masks_of(masks, span))
+
+        return rank(search, len(packed), k, radius, whole_number("max_hits", max_hits, 0), options.get("progress"))
 
     def pairs(
         self, max_distance: MaxDistance = None, *, other: "Index | None" = None, **options: Unpack[PairOptions]
@@ -120,7 +200,7 @@ class Index:
         """
         if not isinstance(other, Index | None):
             raise InvalidInput(f"other must be an Index, not {type(other).__name__}")
-        measure, targets = Measure.of(checked(options, PairOptions)), None if other is None else other.corpus
+        measure, targets = self.choose_measure(checked(options, PairOptions)), None if other is None else other.corpus
         return Join(self.corpus, measure, max_distance, options, targets).collect()
 
     def distance_matrix(
@@ -137,24 +217,26 @@ class Index:
         offsets = left.searchsorted(np.arange(len(self) + 1))
         return hit_matrix(offsets, right, distances, len(self if other is None else other))
 
+    def _masks(self, mask: object, queries: int) -> Packed | None:
+        return None if mask is None else decode_masks(mask, self.bits, self._input_order, queries)
+
 
 @lru_cache(maxsize=256, typed=True)
 def _plan_nearest(
-    bits: int, max_ones: int, k: int, name: MeasureName, beta: Beta, weights: Any, strategy: str | None
+    index: _Traits, k: int, name: MeasureName, beta: Beta, weights: Any, strategy: str | None
 ) -> PlannedSearch:
-    measure = Measure.of({"measure": name, "beta": beta, "weights": weights})
-    return plan_search(bits, max_ones, measure, whole_number("k", k, 1), None, strategy)
+    measure = Measure.of({"measure": name, "beta": beta, "weights": weights}, index.measure, index.beta)
+    return plan_search(index.bits, index.max_ones, measure, whole_number("k", k, 1), None, strategy)
 
 
 @lru_cache(maxsize=256, typed=True)
-def _plan_within(bits: int, max_ones: int, max_distance: MaxDistance, max_hits: int, /, **more: Any) -> PlannedSearch:
-    options = checked(cast(NeighbourOptions, more), NeighbourOptions)
-    measure, k = Measure.of(options), options.get("k")
-    if (radius := measure.radius(max_distance, options.get("min_similarity"))) is None:
-        raise InvalidInput("give max_distance or min_similarity")
+def _plan_within(index: _Traits, max_distance: MaxDistance, max_hits: int, /, **more: Any) -> PlannedSearch:
+    options = checked(cast(WithinOptions, more), WithinOptions)
+    measure, k = Measure.of(options, index.measure, index.beta), options.get("k")
+    radius = needed(measure.radius(max_distance, options.get("min_similarity")))
     whole_number("max_hits", max_hits, 0)
     k = None if k is None else whole_number("k", k, 1)
-    return plan_search(bits, max_ones, measure, k, radius, options.get("strategy"))
+    return plan_search(index.bits, index.max_ones, measure, k, radius, options.get("strategy"))
 
 
 def warm_up() -> None:

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple, get_args
 
 from bitnear.arguments import one_of
+from bitnear.errors import InvalidInput
 from bitnear.kernel.traversal import Criteria
 from bitnear.measures.measure import Measure
 from bitnear.measures.properties import properties
@@ -12,6 +13,7 @@ from bitnear.options import Strategy
 from bitnear.results import Plan
 
 UNLIMITED = 1 << 56
+DEFAULT_K = 10
 
 
 class PlannedSearch(NamedTuple):
@@ -22,7 +24,18 @@ class PlannedSearch(NamedTuple):
 
     def report(self, spared: int, comparisons: int) -> Plan:
         plan = self.unspared
-        return tuple.__new__(Plan, (plan.strategy, plan.reason, 1 - spared / comparisons)) if spared else plan
+        return (
+            tuple.__new__(Plan, (plan.strategy, plan.reason, 1 - spared / comparisons, plan.measure, True))
+            if spared
+            else plan
+        )
+
+
+def needed(radius: float | None) -> float:
+    """The radius of a call that cannot do without one."""
+    if radius is None:
+        raise InvalidInput("give max_distance or min_similarity")
+    return radius
 
 
 @lru_cache(maxsize=1024)
@@ -36,7 +49,7 @@ def plan_search(
         reason = f"{one_of('strategy', strategy, get_args(Strategy))} was asked for by name"
     k = UNLIMITED if k is None else min(k, UNLIMITED)
     criteria = Criteria(measure.terms, bits, k, math.inf if radius is None else radius, strategy == "pivot")
-    return PlannedSearch(criteria, Plan(strategy, reason, 1.0))
+    return PlannedSearch(criteria, Plan(strategy, reason, 1.0, measure.name))
 
 
 @lru_cache(maxsize=1024)

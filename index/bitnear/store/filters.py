@@ -45,7 +45,7 @@ class Predicate:
         """The rows whose field is a string, a number or a boolean."""
         # A comparison holds only within one JSON type, so these four admit them all.
         kinds = ("$gte", {""}), ("$gte", {0}), ("$lt", {0}), ("$in", {comparable(True), comparable(False)})
-        return _on_whole(field, _any([partial(_compare, WHOLE + field, *kind) for kind in kinds]))  # type: ignore[arg-type]
+        return _on_whole(field, _any([partial(_compare, WHOLE + field, *kind) for kind in kinds]))
 
     @staticmethod
     def without_values(field: str, values: set[Comparable]) -> "Predicate":

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from bitnear.disk import move, sync
 from bitnear.errors import Conflict, InvalidInput, NotFound
-from bitnear.store.disk import move, sync
 from bitnear.store.table import FILE_NAME
 
 _NAME = re.compile(r"[A-Za-z0-9_](?:[A-Za-z0-9_.-]{0,126}[A-Za-z0-9_-])?")

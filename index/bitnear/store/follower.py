@@ -6,11 +6,11 @@ import threading
 from contextlib import suppress
 from functools import partial
 
+from bitnear.disk import disk_errors
 from bitnear.errors import Conflict, NotFound
 from bitnear.limits import Limits
 from bitnear.search.searchers import Searchers
 from bitnear.store.connections import note_use
-from bitnear.store.disk import disk_errors
 from bitnear.store.folder import Folder
 from bitnear.store.loading import load_layers
 from bitnear.store.state import Clock, Settings

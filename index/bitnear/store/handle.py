@@ -8,10 +8,10 @@ from itertools import repeat
 from pathlib import Path
 from typing import TypeVar, cast
 
+from bitnear.disk import Unsound, disk_errors
 from bitnear.errors import BitnearError, Conflict, Damaged, NotFound
 from bitnear.limits import Limits
 from bitnear.search.searchers import Searchers, Threads
-from bitnear.store.disk import Unsound, disk_errors
 from bitnear.store.folder import Folder
 from bitnear.store.follower import Follower
 from bitnear.store.repair import insert_raw, is_plausible

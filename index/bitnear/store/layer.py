@@ -16,7 +16,7 @@ from bitnear.results import Integers
 from bitnear.store import segment as segments
 from bitnear.store.field_index import FieldIndexes, mask_of
 from bitnear.store.filters import Predicate
-from bitnear.store.records import Records, RecordText, Spans, id_of, line_starts
+from bitnear.store.records import Records, RecordText, Spans, id_of
 from bitnear.store.segment import Segment
 from bitnear.store.state import Tally
 from bitnear.store.table import Checksums, Edit

@@ -5,9 +5,9 @@ from functools import partial
 from operator import attrgetter
 from pathlib import Path
 
+from bitnear.disk import Unsound
 from bitnear.search.pool import spread
 from bitnear.search.searchers import Threads
-from bitnear.store.disk import Unsound
 from bitnear.store.layer import Layer, tally_of, without_tail
 from bitnear.store.segment import build_segments, load_segment, log
 from bitnear.store.state import State

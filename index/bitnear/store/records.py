@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from bitnear.kernel.jit import entry, kernel
 from bitnear.kernel.pointers import pointer_to
 from bitnear.packing import Packed
-from bitnear.store.table import Edit
 from bitnear.results import Integers, Metadata
+from bitnear.store.table import Edit
 
 RecordText = bytes | memoryview
 

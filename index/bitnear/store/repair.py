@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 import orjson
 
+from bitnear.disk import Unsound
 from bitnear.results import Checked, Integers
-from bitnear.store.disk import Unsound
 from bitnear.store.entries import Entries
 from bitnear.store.layer import Layer
 from bitnear.store.loading import caught_up

@@ -18,11 +18,11 @@ import numpy as np
 from numpy.typing import NDArray
 from zlib_ng.zlib_ng import crc32
 
+from bitnear.disk import map_file
 from bitnear.kernel.building import build_tiles
 from bitnear.kernel.tiles import LAYOUT, Tiles
 from bitnear.packing import Packed, byte_length
 from bitnear.results import Integers
-from bitnear.store.disk import map_file
 from bitnear.store.field_index import FieldIndexes, Slots
 from bitnear.store.records import Records, id_lengths_of, line_starts
 from bitnear.store.state import SegmentFile, Settings

@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from bitnear.disk import Unsound, disk_errors, replacing
 from bitnear.errors import Conflict, InvalidInput, LimitExceeded
 from bitnear.formats import Batch
 from bitnear.limits import Limits
 from bitnear.packing import check_padding
-from bitnear.store.disk import Unsound, disk_errors, replacing
 from bitnear.store.entries import Entries, make_entries
 from bitnear.store.records import parse_records
 from bitnear.store.state import Tally

@@ -14,11 +14,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+from bitnear.disk import Unsound, disk_errors
 from bitnear.errors import BitnearError, Conflict, Damaged, InvalidInput, NotFound, StorageFull, Unavailable
 from bitnear.limits import Limits
 from bitnear.search.searchers import Searchers
 from bitnear.store.connections import note_use
-from bitnear.store.disk import Unsound, disk_errors
 from bitnear.store.folder import Folder
 from bitnear.store.layer import Layer, due_merges, index_like, is_sparse, tally_of, without_tail
 from bitnear.store.loading import caught_up, load_layers

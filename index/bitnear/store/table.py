@@ -19,10 +19,10 @@ import orjson
 from numpy.typing import NDArray
 from zlib_ng.zlib_ng import crc32
 
+from bitnear.disk import Unsound
 from bitnear.errors import Conflict, InvalidInput
 from bitnear.packing import Packed, ceil_div
 from bitnear.results import Integers
-from bitnear.store.disk import Unsound
 from bitnear.store.state import Settings, State, Tally
 from bitnear.work import Progress
 

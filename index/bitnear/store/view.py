@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, pairwise, repeat
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from bitnear.limits import Limits
 from bitnear.measures.measure import Measure
 from bitnear.options import MeasureOptions
 from bitnear.packing import Packed
-from bitnear.results import Distances, Health, Hit, Info, Integers, Metadata, Record
+from bitnear.results import Health, Info, Integers, Metadata, Record
 from bitnear.search.corpus import Corpus, Part
 from bitnear.search.searchers import Searchers
 from bitnear.store.entries import parse_id
@@ -86,7 +86,9 @@ class View:
     def filter(self, document: object) -> Predicate | None:
         return document if document is None or isinstance(document, Predicate) else Predicate(document, self.limits)
 
-    def corpus(self, filter: object = None, leave_out: Integers | None = None, progress: Progress | None = None) -> Corpus:
+    def corpus(
+        self, filter: object = None, leave_out: Integers | None = None, progress: Progress | None = None
+    ) -> Corpus:
         """The rows that match, but for some ascending keys, ready to search. `progress` can stop a first filter's reading."""
         if filter is None and leave_out is None:
             return self.whole
@@ -145,7 +147,9 @@ class View:
         lines = self._lines(keys) if len(keys) < _FEW_KEYS else [weave(len(keys), [*self._spans(keys), b","]).text]
         ids, metadata = parse_records(lines)
         if fields:
-            metadata = [{name: value for name in fields if (value := value_at(row, name)) is not GAP} for row in metadata]
+            metadata = [
+                {name: value for name in fields if (value := value_at(row, name)) is not GAP} for row in metadata
+            ]
         return ids, metadata
 
     def records(self, keys: Integers) -> list[Record]:

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bitnear.disk import Unsound
 from bitnear.errors import Conflict, InvalidInput
 from bitnear.formats.repeats import Repeats
 from bitnear.results import Integers
-from bitnear.store.disk import Unsound
 from bitnear.store.entries import Entries
 from bitnear.store.layer import Layer, index_like, tally_of, without_tail
 from bitnear.store.segment import Segment, build_segments, distinct

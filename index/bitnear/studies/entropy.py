@@ -82,8 +82,9 @@ def entropy(index: Index | None = None, *, bits: int | None = None, **options: U
     Given `bits`, it covers all ordered pairs of the vectors of that length. Given an index, it covers the ordered pairs
     of two different rows: all of them if they are at most `pairs`, and otherwise a seeded sample of that many.
     """
-    measure = Measure.of(checked(options, EntropyOptions))
-    return Population(_source(index, bits), options).entropy(measure)
+    source = _source(index, bits)
+    measure = (Measure.of if index is None else index.choose_measure)(checked(options, EntropyOptions))
+    return Population(source, options).entropy(measure)
 
 
 def entropy_curves(index: Index | None = None, *, bits: int | None = None, **options: Unpack[CurveOptions]) -> Curves:

@@ -44,7 +44,9 @@ def classify(index: Index, labels: ArrayLike, queries: ArrayLike, **options: Unp
     """Label each query by a vote of its k nearest rows; `labels` has one label a row."""
     corpus = corpus_of(index)
     known = read_labels("labels", labels, len(corpus))
-    found = find_voters(corpus, index.pack(queries), Measure.of(checked(options, ClassifyOptions)), MAX_HITS, options)
+    found = find_voters(
+        corpus, index.pack(queries), index.choose_measure(checked(options, ClassifyOptions)), MAX_HITS, options
+    )
     rows = found.rows.tolist()
     return count_votes(found, rows, [known[row] for row in rows])
 

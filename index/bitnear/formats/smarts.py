@@ -47,7 +47,9 @@ class Pattern:
         holder: Any = rdSubstructLibrary.CachedMolHolder()
         for molecule in molecules:
             holder.AddBinary(molecule)
-        return sorted(rdSubstructLibrary.SubstructLibrary(holder).GetMatches(self._query, numThreads=threads, maxResults=-1))
+        return sorted(
+            rdSubstructLibrary.SubstructLibrary(holder).GetMatches(self._query, numThreads=threads, maxResults=-1)
+        )
 
 
 def pickled(smiles: str) -> bytes:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from bitnear.errors import LimitExceeded
-from bitnear.kernel.merging import owners
+from bitnear.kernel.found import owners
 from bitnear.packing import ceil_div
 from bitnear.results import Matches, Ranking
 from bitnear.work import Progress
@@ -49,7 +49,8 @@ def rank(
 def _best(earlier: Ranking | None, later: Ranking, k: int | None) -> Ranking:
     rows, distances, queries, plan = later
     if earlier:
-        rows, distances, queries = map(np.append, earlier[:3], later[:3])
+        rows, queries = np.append(earlier.rows, rows), np.append(earlier.queries, queries)
+        distances = np.append(earlier.distances, distances)
     order = np.lexsort((queries, rows, distances))
     firsts = order[np.sort(np.unique(rows[order], return_index=True)[1])[:k]]
     return Ranking(rows[firsts], distances[firsts], queries[firsts], plan)
