@@ -1,7 +1,7 @@
 """The engine's results as JSON replies and as OpenAPI schemas. In both, a named tuple is an object."""
 
 import inspect
-from typing import Any, cast
+from typing import Any
 
 import orjson
 from pydantic import TypeAdapter
@@ -9,7 +9,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from starlette.responses import Response
 
 from bitnear import Hit, Pair
-from bitnear_server.shapes import SHAPES, list_of
+from bitnear_server.shapes import list_of, with_shapes
 
 JSON = "application/json"
 
@@ -50,16 +50,10 @@ def documented_schemas() -> dict[str, Any]:
     """The schemas of all those types, and of their parts."""
     kinds: Any = [(kind, "validation", TypeAdapter(kind)) for kind in _DOCUMENTED]
     _, schemas = TypeAdapter.json_schemas(kinds, ref_template=_REFERENCE, schema_generator=_AsReplied)
-    return dict(schemas["$defs"]) | SHAPES
+    return with_shapes(schemas["$defs"])
 
 
 class _AsReplied(GenerateJsonSchema):
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        """Pydantic follows every reference, so it must know our own schemas."""
-        super().__init__(*arguments, **options)
-        self.definitions.update(cast(Any, SHAPES))
-        self.json_to_defs_refs.update(cast(Any, {_REFERENCE.format(model=name): name for name in SHAPES}))
-
     def named_tuple_schema(self, schema: Any) -> dict[str, Any]:
         kind, fields = (
             schema["cls"],

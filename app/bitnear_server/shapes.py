@@ -2,11 +2,18 @@
 
 from typing import Any
 
+import orjson
+
 Schema = dict[str, Any]
 
 
 def reference(name: str) -> Schema:
-    return {"$ref": f"#/components/schemas/{name}"}
+    """Under a key of its own until `with_shapes`, since pydantic follows every `$ref` and knows none of these."""
+    return {"$shape": f"#/components/schemas/{name}"}
+
+
+def with_shapes(schemas: dict[str, Schema]) -> dict[str, Schema]:
+    return dict(orjson.loads(orjson.dumps(schemas | _SHAPES).replace(b'"$shape"', b'"$ref"')))
 
 
 def list_of(items: Schema) -> Schema:
@@ -29,7 +36,7 @@ _HASH = {"anyOf": [_TEXT, _INTEGER]}
 _ORDERED = {"anyOf": [_NUMBER, _TEXT]}
 _ANYTHING: Schema = {}
 
-SHAPES: dict[str, Schema] = {
+_SHAPES: dict[str, Schema] = {
     "Vector": {
         "anyOf": [
             _TEXT | {"description": "The hex of the packed bytes, a string of the bits, or a SMILES."},

@@ -16,7 +16,7 @@ from bitnear.tabulating import Columns, as_column, data_frame, metadata_columns
 
 Integers = NDArray[np.int64]
 Distances = NDArray[np.float64]
-Row = TypeVar("Row")
+T = TypeVar("T")
 
 
 class Plan(NamedTuple):
@@ -334,10 +334,10 @@ class Pick(NamedTuple):
     distance: float | None
 
 
-class Rows(list[Row]):
+class Rows(list[T]):
     """A list of results of one kind, which can become a data frame."""
 
-    def __init__(self, kind: Any, rows: Iterable[Row]) -> None:
+    def __init__(self, kind: Any, rows: Iterable[T]) -> None:
         super().__init__(rows)
         self._kind = kind
 
@@ -349,16 +349,16 @@ class Rows(list[Row]):
         return frame.join(_frame(matches, ("id", "distance", "similarity", "metadata")).add_prefix("match."))
 
 
-class Stream(Generic[Row]):
+class Stream(Generic[T]):
     """Pairs, found as they are read, and only once."""
 
-    def __init__(self, rows: Iterator[Row]) -> None:
+    def __init__(self, rows: Iterator[T]) -> None:
         self._rows = rows
 
-    def __iter__(self) -> Iterator[Row]:
+    def __iter__(self) -> Iterator[T]:
         return self._rows
 
-    def __next__(self) -> Row:
+    def __next__(self) -> T:
         return next(self._rows)
 
     def close(self) -> None:
