@@ -25,12 +25,14 @@ from bitnear.options import (
     Beta,
     Bits,
     CurveOptions,
+    Dimensions,
     EntropyOptions,
     FingerprintName,
     ImportOptions,
     MeasureName,
     PackedOrder,
     ReadOptions,
+    StoredPrecision,
     TiiOptions,
     Weights,
     checked,
@@ -85,9 +87,11 @@ class Client(AnyDatabase):
         bit_order: PackedOrder = None,
         *,
         fingerprint: FingerprintName = None,
+        dimensions: Dimensions = None,
+        precision: StoredPrecision = None,
     ) -> RemoteCollection:
         settings = given(bits=bits, measure=measure, beta=beta, bit_order=bit_order, fingerprint=fingerprint)
-        self._connection.call("PUT", collection_path(name), settings)
+        self._connection.call("PUT", collection_path(name), given(settings, dimensions=dimensions, precision=precision))
         return RemoteCollection(self._connection, name)
 
     def drop(self, name: str) -> None:

@@ -26,6 +26,7 @@ from bitnear import (
     Pick,
     Progress,
     Properties,
+    Recall,
     Record,
     Rows,
     SearchResult,
@@ -51,6 +52,7 @@ from bitnear.options import (
     OtherFilter,
     PackedOrder,
     PairOptions,
+    RecallOptions,
     SearchOptions,
     SubstructureOptions,
     Weights,
@@ -159,6 +161,12 @@ class RemoteCollection(AnyCollection):
     ) -> SearchResult:
         fields = sent(options, SubstructureOptions)
         return build(SearchResult, self._post("substructure", pattern=pattern, k=k, filter=filter, **fields))
+
+    def recall(self, queries: object = None, k: int = 10, **options: Unpack[RecallOptions]) -> Rows[Recall]:
+        return Rows(
+            Recall,
+            build(list[Recall], self._post("recall", vectors=queries, k=k, **sent(options, RecallOptions))["recalls"]),
+        )
 
     def pairs(
         self,

@@ -23,7 +23,7 @@ _MOLECULES = {
 
 
 def load_demo(db: Database) -> None:
-    """Add `digits`, an empty `sandbox` and, with RDKit, a few `molecules`, unless they are there.
+    """Add `digits`, the same as embeddings in `pixels`, an empty `sandbox` and, with RDKit, a few `molecules`, unless they are there.
 
     The digits are the 1,797 handwritten ones that scikit-learn ships (E. Alpaydin and C. Kaynak, UCI repository), 8 × 8
     pixels of grey from 0 to 16. Each pixel gives eight bits, one for each grey threshold that it passes.
@@ -35,6 +35,11 @@ def load_demo(db: Database) -> None:
         vectors = (pixels[:, :, None] > np.arange(0, 16, 2)).reshape(len(pixels), -1)
         ids = [str(row) for row in range(len(vectors))]
         db.create("digits", bits=512).upsert(vectors, ids, [{"label": label} for label in labels.tolist()])
+    if "pixels" not in db:
+        from sklearn.datasets import load_digits
+
+        pixels, labels = load_digits(return_X_y=True)
+        db.create("pixels", dimensions=64).upsert(pixels, range(len(pixels)), [{"label": n} for n in labels.tolist()])
     if "molecules" not in db and find_spec("rdkit"):
         db.create("molecules", fingerprint="pattern").upsert(list(_MOLECULES.values()), list(_MOLECULES))
     if "sandbox" not in db:

@@ -42,6 +42,7 @@ from .results import Pairs as Pairs
 from .results import Pick as Pick
 from .results import Plan as Plan
 from .results import Ranking as Ranking
+from .results import Recall as Recall
 from .results import Record as Record
 from .results import Result as Result
 from .results import Rows as Rows

@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -99,12 +99,16 @@ def sync(path: Path) -> None:
 def map_file(path: Path) -> NDArray[np.uint8]:
     """A file's bytes, for as long as any array views them. Python's own maps would each keep a file open."""
     with path.open("rb") as file:
-        if sys.platform == "win32":
-            return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
-        size, library = os.fstat(file.fileno()).st_size, _c_library()
-        address = library.mmap(None, size, mmap.PROT_READ, mmap.MAP_SHARED, file.fileno(), 0)
+        return map_open_file(file)
+
+
+def map_open_file(file: IO[bytes]) -> NDArray[np.uint8]:
+    if sys.platform == "win32":
+        return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
+    size, library = os.fstat(file.fileno()).st_size, _c_library()
+    address = library.mmap(None, size, mmap.PROT_READ, mmap.MAP_SHARED, file.fileno(), 0)
     if address == ctypes.c_void_p(-1).value:
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), str(path))
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), str(file.name))
     memory = (ctypes.c_uint8 * size).from_address(address)
     weakref.finalize(memory, library.munmap, address, size).atexit = False  # threads may search until the very end
     return np.frombuffer(memoryview(memory).toreadonly(), np.uint8)

@@ -14,6 +14,9 @@ from bitnear.work import Progress
 MAX_SKIPPED_BY_SERVER = 1000
 """The service's `max_skipped`."""
 
+SAMPLED_QUERIES = 100
+"""The rows that serve as queries for `recall`, unless it is given some."""
+
 Id = str | int
 Group = TypeVar("Group", bound=Mapping[str, Any])
 
@@ -32,6 +35,7 @@ class About(NamedTuple):
 
 
 BitOrder = Literal["big", "little"]
+Precision = Literal["float32", "float16"]
 Strategy = Literal["auto", "pivot", "scan"]
 Method = Literal["butina", "components"]
 RepeatedIds = Literal["number", "first", "last", "error"]
@@ -54,6 +58,8 @@ FingerprintName = Annotated[
     About("morgan, morgan3, fcfp, rdkit, atom_pair, torsion, pattern, maccs, or a chemfp type.", "NAME", variable=True),
 ]
 Bits = Annotated[int | None, About("The length of a vector, if nothing else shows it.", None, True, 1, 65_536)]
+Dimensions = Annotated[int | None, About("The length of an embedding: a vector of real numbers.", least=1, most=65_536)]
+StoredPrecision = Annotated[Precision | None, About("How embeddings are kept: by default, as float32.")]
 
 
 class ProgressOptions(TypedDict, total=False):
@@ -107,6 +113,14 @@ class SearchOptions(WithinOptions, ShowOptions, total=False):
     max_distance: MaxDistance
     filter: Filter
     group_by: Annotated[str | None, About("Give only the best row of each value of this field.", "FIELD")]
+    oversample: Annotated[
+        float | None, About("Embeddings: shortlist k times so many rows. By default 10 or more.", least=1)
+    ]
+    exact: Annotated[bool | None, About("Embeddings: compare with every row.")]
+
+
+class RecallOptions(WorkOptions, total=False):
+    filter: Filter
 
 
 class RadiusOptions(ThresholdOptions, MaskOptions, total=False):
@@ -197,6 +211,8 @@ class ReadOptions(TypedDict, total=False):
     ]
     bits: Bits
     bit_order: PackedOrder
+    dimensions: Dimensions
+    precision: StoredPrecision
     id_column: Annotated[str | None, About("The column, key or SD field of the id.", "NAME", variable=True)]
     vector_column: Annotated[str | None, About("The column of the vector, or FIRST:LAST of its bits.", "NAME", True)]
     vector_form: Annotated[str | None, About("hex, bits, base64, uint64, smiles and so on.", "NAME", variable=True)]

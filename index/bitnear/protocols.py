@@ -13,6 +13,7 @@ from bitnear.options import (
     ClusterOptions,
     CountOptions,
     CurveOptions,
+    Dimensions,
     DiverseOptions,
     EntropyOptions,
     EvaluateOptions,
@@ -27,7 +28,9 @@ from bitnear.options import (
     OtherFilter,
     PackedOrder,
     PairOptions,
+    RecallOptions,
     SearchOptions,
+    StoredPrecision,
     SubstructureOptions,
     Weights,
 )
@@ -43,6 +46,7 @@ from bitnear.results import (
     Page,
     Pair,
     Pick,
+    Recall,
     Record,
     Rows,
     SearchResult,
@@ -139,6 +143,9 @@ class AnyCollection(Protocol):
         self, pattern: str, k: int | None = None, filter: Filter = None, **options: Unpack[SubstructureOptions]
     ) -> SearchResult:
         """The molecules that hold a SMILES or a SMARTS, in write order: all, or the first k. Their distances are 0."""
+
+    def recall(self, queries: object = None, k: int = 10, **options: Unpack[RecallOptions]) -> Rows[Recall]:
+        """For embeddings: the share of the true k nearest that each oversampling finds. By default 100 rows ask."""
 
     def pairs(
         self,
@@ -249,6 +256,8 @@ class AnyDatabase(Protocol):
         bit_order: PackedOrder = None,
         *,
         fingerprint: FingerprintName = None,
+        dimensions: Dimensions = None,
+        precision: StoredPrecision = None,
     ) -> AnyCollection:
         """A new collection, or the existing one if its settings are these. A `fingerprint` has a default length."""
 

@@ -10,7 +10,7 @@ from typing import Any, Generic, Literal, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from bitnear.options import BitOrder
+from bitnear.options import BitOrder, Precision
 from bitnear.similarity import similarities_of, similarity_of
 from bitnear.tabulating import Columns, as_column, data_frame, metadata_columns
 
@@ -106,6 +106,7 @@ class Pairs(NamedTuple):
         return data_frame({"left": self.left, "right": self.right, **score_columns(self)})
 
 
+ShownVector = str | list[float]
 Metadata = dict[str, Any]
 """A JSON object. A row that was written without one has `{}`."""
 
@@ -122,13 +123,16 @@ class Info(NamedTuple):
     count: int  # type: ignore[assignment]
     state: Literal["ok", "damaged", "unreadable"] = "ok"
     """A damaged collection takes no writes. Of one that cannot be opened, only the name and the state are known."""
+    dimensions: int | None = None
+    """Of a collection of embeddings, which derives as many `bits`."""
+    precision: Precision | None = None
 
 
 class Record(NamedTuple):
-    """One row. Its vector is the hex of its packed bytes, in the collection's bit order."""
+    """One row. Its vector is the hex of its packed bytes, in the collection's bit order, or an embedding."""
 
     id: str
-    vector: str
+    vector: ShownVector
     metadata: Metadata
 
 
@@ -151,7 +155,7 @@ class _Hit(NamedTuple):
 class Hit(_Hit):
     """A row that a search found. It unpacks as its `id`, `distance` and `metadata`."""
 
-    vector: str | None = None
+    vector: ShownVector | None = None
     """Given `with_vectors`."""
     query: int | None = None
     """In `search_any`, the number of the query to which it is nearest."""
@@ -235,6 +239,13 @@ class Addition(NamedTuple):
     match: Hit | None
 
 
+class Recall(NamedTuple):
+    """The share of the true neighbours that searches of embeddings find with an oversampling; None is the default."""
+
+    oversample: int | None
+    recall: float
+
+
 class Imported(NamedTuple):
     """How many rows a file gave, why others were skipped, and what was done to them on the way."""
 
@@ -284,6 +295,7 @@ class Inspection(NamedTuple):
     skipped: list[str]
     notes: list[str]
     problem: str | None
+    dimensions: int | None = None
 
 
 class Health(NamedTuple):

@@ -41,7 +41,7 @@ def as_column(values: list[Any]) -> Any:
         exact = all(abs(value) <= 2**53 for value in values if type(value) is int)
         if not exact or kinds == {int, NoneType}:
             return pandas.Series(values, dtype="Int64" if exact else object).array
-    return pandas.Series(values).array
+    return pandas.Series(values, dtype=object if list in kinds else None).array
 
 
 def _flat(rows: Sequence[dict[str, Any]]) -> dict[str, list[Any]]:

@@ -60,3 +60,19 @@ def test_jobs(stored):
 def test_substructures_of_a_file(bitnear):
     Path("few.smi").write_text("Oc1ccccc1 phenol\nCOc1ccccc1 anisole\nCCO ethanol\n")
     assert bitnear("substructure few.smi c[OH]").out.splitlines() == ["id,smiles", "phenol,Oc1ccccc1"]
+
+
+def test_embeddings(bitnear):
+    Path("docs.jsonl").write_text(
+        '{"id": "a", "vector": [1.5, 0]}\n{"id": "b", "vector": [0.5, 0.5]}\n{"id": "c", "vector": [-0.5, 0]}\n'
+    )
+    Path("asked.json").write_text("[[-3, 0]]")
+    bitnear("create docs --dimensions 2 --precision float16")
+    bitnear("import docs docs.jsonl")
+    for library in "docs", "docs.jsonl":
+        assert bitnear(f"search {library} --vector [2,0] -k 1").out.splitlines()[1:] == ["0,a,0"]
+        assert bitnear(f"search {library} -q asked.json --fields similarity").out.splitlines()[1::2] == [
+            "0,c,0,1",
+            "0,a,2,-1",
+        ]
+        assert bitnear(f"recall {library}").out.splitlines()[-1] == "default,1"

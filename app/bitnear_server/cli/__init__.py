@@ -24,6 +24,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "serve": serve_command.serve,
     "search": search_commands.search,
     "substructure": search_commands.substructure,
+    "recall": search_commands.recall,
     "pairs": job_commands.pairs,
     "clusters": job_commands.clusters,
     "diverse": job_commands.diverse,

@@ -13,11 +13,13 @@ from bitnear.options import (
     MAX_SKIPPED_BY_SERVER,
     Beta,
     Bits,
+    Dimensions,
     Filter,
     FingerprintName,
     ImportOptions,
     MeasureName,
     PackedOrder,
+    StoredPrecision,
 )
 from bitnear_server.cli.flags import option
 from bitnear_server.cli.inputs import CollectionName, DataFile, Location, input_path, open_database
@@ -46,15 +48,29 @@ def create(
     name: CollectionName,
     bits: Bits,
     fingerprint: FingerprintName,
+    dimensions: Dimensions,
+    precision: StoredPrecision,
     bit_order: PackedOrder,
     measure: MeasureName,
     beta: Beta,
     location: Location,
 ) -> None:
-    """Make an empty collection of --bits or of a --fingerprint, and print its settings as CSV."""
+    """Make an empty collection of --bits, a --fingerprint or --dimensions, and print its settings as CSV."""
     with open_database(location, create=True) as db:
         print_csv(
-            bitnear.Info._fields, [db.create(name, bits, measure, beta, bit_order, fingerprint=fingerprint).info()]
+            bitnear.Info._fields,
+            [
+                db.create(
+                    name,
+                    bits,
+                    measure,
+                    beta,
+                    bit_order,
+                    fingerprint=fingerprint,
+                    dimensions=dimensions,
+                    precision=precision,
+                ).info()
+            ],
         )
 
 

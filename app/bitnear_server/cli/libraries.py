@@ -14,7 +14,17 @@ from numpy.typing import NDArray
 
 import bitnear
 from bitnear import AnyCollection, Hit, InvalidInput, LimitExceeded, Progress
-from bitnear.formats import FINGERPRINTS, Header, Repeats, decode_vector, format_of, read_file, usable_options
+from bitnear.formats import (
+    FINGERPRINTS,
+    Header,
+    Repeats,
+    as_reals,
+    decode_real,
+    decode_vector,
+    format_of,
+    read_file,
+    usable_options,
+)
 from bitnear.options import ReadOptions, given
 from bitnear.results import Metadata, hit_type
 from bitnear_server.cli.flags import as_flags
@@ -41,8 +51,10 @@ class FileRows(NamedTuple):
         id = self.ids[row]
         return self.numbers[row] if id is None else id
 
-    def unpacked(self) -> NDArray[np.bool_]:
+    def unpacked(self) -> NDArray[Any]:
         """The vectors in a form that either bit order reads alike."""
+        if self.header.precision:
+            return as_reals(self.vectors, self.header.precision)
         return np.unpackbits(self.vectors, axis=1, count=self.header.bits).view(bool)
 
 
@@ -57,6 +69,8 @@ class InMemory:
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
         rows = _read_rows(path, _for(path, options), Header())
+        if rows.header.precision:
+            raise InvalidInput("embeddings cannot be searched from a pipe: save them as a file, or import them")
         self.header = rows.header
         self._index = bitnear.Index(rows.vectors, rows.header.bits)
         self._rows = rows._replace(vectors=rows.vectors[:0].copy())
@@ -112,9 +126,17 @@ def is_file(name: str) -> bool:
     return name == "-" or "/" in name or Path(name).is_file() or format_of(name) is not None
 
 
+def holds_embeddings(path: Path, options: ReadOptions) -> bool:
+    """Judging by its start. Molecules and pipes are not opened for it."""
+    if not path.is_file() or path == Path("/dev/stdin") or format_of(path) in ("fps", "smi", "sdf"):
+        return False
+    with _reading(path), read_file(path, _for(path, options)) as reader:
+        return bool(reader.header.precision)
+
+
 def header_of(collection: AnyCollection) -> Header:
     info = collection.info()
-    header = Header(info.bits, info.bit_order, info.fingerprint)
+    header = Header(info.bits, info.bit_order, info.fingerprint, "float32" if info.precision else None)
     try:  # only its answer to packed bytes shows whether a collection's order was stated
         if info.fingerprint and info.bit_order == "big":
             collection.search_batch(np.full((0, (info.bits + 7) // 8), 0, np.uint8))
@@ -161,7 +183,7 @@ def _read_rows(
             ids += batch.ids or blanks
             if label is not None:
                 labels += [label(metadata or {}) for metadata in batch.metadata or blanks]
-        vectors = np.frombuffer(packed, np.uint8).reshape(-1, (reader.bits + 7) // 8)
+        vectors = np.frombuffer(packed, np.uint8).reshape(-1, reader.stack([]).shape[1])
         repeats = Repeats(options.get("repeated_ids") or "number")
         if len(set(ids) - {None}) < len(ids) - ids.count(None):
             kept = repeats.settle(ids)
@@ -172,7 +194,9 @@ def _read_rows(
 
 
 def one_query(vector: object, id: str, library: Header) -> FileRows:
-    bits, bit_order, fingerprint = library
+    bits, bit_order, fingerprint, precision = library
+    if precision:
+        return FileRows(library, decode_real(vector, bits or 0, precision, "vector"), [id])
     row = decode_vector(vector, bits or 0, bit_order, "vector", fingerprint)
     return FileRows(library, np.frombuffer(row, np.uint8)[None], [id])
 

@@ -1,4 +1,4 @@
-"""`bitnear search` and `substructure`."""
+"""`bitnear search`, `substructure` and `recall`."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from bitnear import InvalidInput
-from bitnear.options import Filter, ReadOptions, SearchOptions, ShowOptions, SubstructureOptions, given
+from bitnear.options import Filter, ReadOptions, RecallOptions, SearchOptions, ShowOptions, SubstructureOptions, given
 from bitnear_server.cli.flags import QueryReading, option, parse_vector, queries_option
 from bitnear_server.cli.inputs import FileOrCollection, Location, input_path, is_given, open_collections, open_database
 from bitnear_server.cli.output import print_csv, progress_bar
@@ -17,7 +17,14 @@ if TYPE_CHECKING:
     from bitnear import Hit
 
 _SIMILARITY = "similarity"
-_NEED_A_COLLECTION = {"filter", "group_by", "with_vectors", "mask"}  # an index knows neither metadata nor ids
+_NEED_A_COLLECTION = {
+    "filter",
+    "group_by",
+    "with_vectors",
+    "mask",
+    "exact",
+    "oversample",
+}  # an index knows neither metadata nor ids
 
 
 def search(
@@ -54,7 +61,14 @@ def search(
         collection = None
         if is_given(location) or not libraries.is_file(library):
             collection = stack.enter_context(open_database(location))[library]
-        elif merged or counting or id is not None or options.get("fields") or options.keys() & _NEED_A_COLLECTION:
+        elif (
+            merged
+            or counting
+            or id is not None
+            or options.get("fields")
+            or options.keys() & _NEED_A_COLLECTION
+            or libraries.holds_embeddings(input_path(library), reading)
+        ):
             collection = stack.enter_context(libraries.imported(input_path(library), reading))
         if collection and not (queries or counting):
             if query is not None and (order := reading.get("bit_order")):
@@ -99,6 +113,25 @@ def substructure(
     ):
         hits = collection.substructure(pattern, k, filter, **options).hits
     print_csv(("id", *columns.names), ((hit.id, *columns.of(hit)) for hit in hits))
+
+
+def recall(
+    library: FileOrCollection,
+    *,
+    queries: Annotated[Path | None, queries_option("By default, 100 of the rows.")] = None,
+    k: Annotated[int, option("How many neighbours.", "-k", "--k")] = 10,
+    options: RecallOptions,
+    location: Location,
+    reading: ReadOptions,
+    query_reading: QueryReading,
+) -> None:
+    """For embeddings: print the share of the true neighbours that each oversampling finds, as CSV."""
+    from bitnear_server.cli.libraries import header_of, read_queries
+
+    with open_collections([library], location, reading) as [collection]:
+        asked = queries and read_queries(input_path(queries), query_reading, reading, header_of(collection)).unpacked()
+        found = collection.recall(asked, k, **options)
+    print_csv(("oversample", "recall"), ((oversample or "default", share) for oversample, share in found))
 
 
 class _Columns:

@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple
 from pydantic import Field
 
 from bitnear import Checked, Health, Info
-from bitnear.options import Beta, Bits, FingerprintName, MeasureName, PackedOrder
+from bitnear.options import Beta, Bits, Dimensions, FingerprintName, MeasureName, PackedOrder, StoredPrecision
 from bitnear_server.routes import memory
 from bitnear_server.routing import Named, Reading, Router, Writing
 from bitnear_server.schemas import Body, Name, example, named, taking
@@ -22,9 +22,9 @@ class Defaults(Body):
     model_config = example(measure="jaccard", beta=1)
 
 
-@taking(bits=Bits, fingerprint=FingerprintName)
+@taking(bits=Bits, fingerprint=FingerprintName, dimensions=Dimensions, precision=StoredPrecision)
 class NewCollection(Defaults):
-    """`bits`, or a `fingerprint`, or both."""
+    """`bits`, or a `fingerprint`, or both; or for embeddings, `dimensions`."""
 
     model_config = example(bits=64, measure="hamming")
 

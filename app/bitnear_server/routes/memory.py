@@ -22,7 +22,7 @@ _JOBS_SHARE = 0.75  # of the memory for work: a long job leaves the rest to sear
 
 async def reserve_for_vectors(call: Call, collection: Collection, vectors: Any, more: int = 0) -> None:
     """A short form such as `{"ones": []}` becomes a whole vector. An array was weighed with its body."""
-    decoded = 2 * len(vectors) * collection.info().bits // 8 if isinstance(vectors, list) else 0
+    decoded = 2 * len(vectors) * collection.view().settings.width if isinstance(vectors, list) else 0
     call.check_fits(decoded, "the vectors")
     await call.reserve(decoded + more)
 

@@ -5,8 +5,16 @@ from typing import Annotated, NamedTuple
 from pydantic import Field
 from starlette.responses import Response
 
-from bitnear import BatchResult, Collection, SearchResult
-from bitnear.options import CountOptions, Filter, MaxDistance, SearchOptions, SubstructureOptions
+from bitnear import BatchResult, Collection, Recall, SearchResult
+from bitnear.options import (
+    SAMPLED_QUERIES,
+    CountOptions,
+    Filter,
+    MaxDistance,
+    RecallOptions,
+    SearchOptions,
+    SubstructureOptions,
+)
 from bitnear_server.calls import Call
 from bitnear_server.demo import DIGIT
 from bitnear_server.replies import answering, reply
@@ -47,6 +55,20 @@ class Substructure(Body):
 
     pattern: Annotated[str, Field(description="A SMILES or a SMARTS. The plan's `reason` says how it was read.")]
     k: Annotated[int, Field(description="Only the first so many.")] | None = None
+
+
+@taking(RecallOptions)
+class RecallTrial(Body):
+    model_config = example(k=3)
+
+    vectors: Annotated[Vectors, Field(description="The queries: by default, 100 of the rows.")] | None = None
+    k: int = 10
+
+
+class Recalls(NamedTuple):
+    """One for each oversampling."""
+
+    recalls: list[Recall]
 
 
 class Counts(NamedTuple):
@@ -99,6 +121,17 @@ async def substructure(call: Reading, name: Annotated[str, named("molecules")], 
     await call.reserve(calls.memory_for(len(collection), vectors=True))
     pieces, _ = await call.job(calls.substructure, **body.given(), progress=call.progress)
     return call.stream(pieces, kind="search")
+
+
+@router.post("/collections/{name}/recall")
+async def recall(call: Reading, name: Annotated[str, named("pixels")], body: RecallTrial) -> Recalls:
+    """For embeddings: the share of the true k nearest that each oversampling finds."""
+    collection, options = await call.collection(name), body.given()
+    vectors = options.pop("vectors", None)
+    hits = memory.VOTER * min(body.k, len(collection)) * (SAMPLED_QUERIES if vectors is None else len(vectors))
+    call.check_fits(hits, "the hits")
+    await memory.reserve_for_vectors(call, collection, vectors, max(hits, 0))
+    return Recalls(list(await call.job(collection.recall, vectors, **options, progress=call.progress)))
 
 
 async def _search_many(call: Call, collection: Collection, body: BatchSearch, *, batch: bool) -> Response:

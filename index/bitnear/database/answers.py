@@ -79,7 +79,7 @@ class Answer(NamedTuple):
         metadata = {name: column.take(places) for name, column in metadata_columns(pieces()).items()}
         own = {"query": queries, "id": as_column(ids).take(places), **score_columns(found)}
         if self.with_vectors:
-            own["vector"] = as_column(view.shown_vectors(keys)).take(places)
+            own["vector"] = as_column([*view.shown_vectors(keys)]).take(places)
         return data_frame(own, metadata)
 
     def _is_short(self) -> bool:

@@ -5,7 +5,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, Unpack
 
-from bitnear.database import collection_jobs, collection_studies, rows, searches, sifting, substructures
+from bitnear.database import collection_jobs, collection_studies, recalling, rows, searches, sifting, substructures
 from bitnear.database.json_calls import JsonCalls
 from bitnear.errors import InvalidInput
 from bitnear.measures.properties import Properties, properties
@@ -27,6 +27,7 @@ from bitnear.options import (
     OtherFilter,
     PackedOrder,
     PairOptions,
+    RecallOptions,
     SearchOptions,
     SubstructureOptions,
     Weights,
@@ -43,6 +44,7 @@ from bitnear.results import (
     Page,
     Pair,
     Pick,
+    Recall,
     Record,
     Rows,
     SearchResult,
@@ -107,7 +109,9 @@ class Collection(AnyCollection):
         **options: Unpack[CountOptions],
     ) -> Rows[Addition]:
         return self._handle.storage.write(
-            sifting.add_unless_near(self.view(), vectors, ids, metadata, max_distance, options)
+            sifting.add_unless_near(
+                self.view().need_bits("add_unless_near"), vectors, ids, metadata, max_distance, options
+            )
         )
 
     def get(self, id: Id) -> Record:
@@ -166,6 +170,9 @@ class Collection(AnyCollection):
     ) -> SearchResult:
         return substructures.substructure(self.view(), pattern, k, filter, options).result()
 
+    def recall(self, queries: object = None, k: int = 10, **options: Unpack[RecallOptions]) -> Rows[Recall]:
+        return recalling.recall(self.view(), queries, k, options)
+
     def pairs(
         self,
         max_distance: MaxDistance = None,
@@ -177,7 +184,7 @@ class Collection(AnyCollection):
     ) -> Stream[Pair]:
         if not isinstance(other, Collection | None):
             raise InvalidInput(f"other must be a collection, not {other!r}")
-        view, right = self.view(), other.view() if other else None
+        view, right = self.view().need_bits("pairs"), other.view().need_bits("pairs") if other else None
         return collection_jobs.pairs(view, filter, right, other_filter, max_distance, checked(options, PairOptions))
 
     def clusters(
@@ -198,26 +205,30 @@ class Collection(AnyCollection):
         filter: Filter = None,
         **options: Unpack[DiverseOptions],
     ) -> Rows[Pick]:
-        return collection_jobs.diverse(self.view(), filter, n, first, checked(options, DiverseOptions))
+        return collection_jobs.diverse(
+            self.view().need_bits("diverse"), filter, n, first, checked(options, DiverseOptions)
+        )
 
     def properties(self, measure: MeasureName = None, beta: Beta = None, weights: Weights = None) -> Properties:
-        view = self.view()
+        view = self.view().need_bits("properties")
         chosen = view.measure({"measure": measure, "beta": beta, "weights": weights})
         return properties(chosen, bits=view.whole.bits, max_ones=view.whole.max_ones)
 
     def entropy(self, **options: Unpack[EntropyOptions]) -> Entropy:
-        view = self.view()
+        view = self.view().need_bits("entropy")
         measure = view.measure(checked(options, EntropyOptions))
         return Population(view.whole, options).entropy(measure)
 
     def entropy_curves(self, **options: Unpack[CurveOptions]) -> Curves:
         settings = sweep(checked(options, CurveOptions))
-        return Population(self.view().whole, options).curves(settings, options.get("progress"))
+        return Population(self.view().need_bits("entropy").whole, options).curves(settings, options.get("progress"))
 
     def classify(
         self, vectors: object, label: str, *, filter: Filter = None, **options: Unpack[ClassifyOptions]
     ) -> Classification:
-        return collection_studies.classify(self.view(), filter, label, vectors, checked(options, ClassifyOptions))
+        return collection_studies.classify(
+            self.view().need_bits("classify"), filter, label, vectors, checked(options, ClassifyOptions)
+        )
 
     def evaluate(
         self,
@@ -229,7 +240,7 @@ class Collection(AnyCollection):
         **options: Unpack[EvaluateOptions],
     ) -> Evaluation:
         checked(options, EvaluateOptions)
-        return collection_studies.evaluate(self.view(), filter, label, vectors, labels, options)
+        return collection_studies.evaluate(self.view().need_bits("evaluate"), filter, label, vectors, labels, options)
 
     def features(
         self,
@@ -239,7 +250,9 @@ class Collection(AnyCollection):
         filter: Filter = None,
         **options: Unpack[FeatureOptions],
     ) -> Features:
-        return collection_studies.features(self.view(), filter, label, classes, checked(options, FeatureOptions))
+        return collection_studies.features(
+            self.view().need_bits("features"), filter, label, classes, checked(options, FeatureOptions)
+        )
 
     def export(self, format: str, progress: Progress | None = None, *, filter: Filter = None) -> Iterator[bytes]:
         return rows.export(self.view(), format, filter, progress)

@@ -7,11 +7,20 @@ from weakref import WeakValueDictionary
 
 from bitnear.database.catalog import CLOSED, Catalog, join_catalog, leave_catalog
 from bitnear.database.collection import Collection
-from bitnear.database.imports import ImportTask, import_into, open_import, stated_settings
+from bitnear.database.imports import ImportTask, check_stated, fresh_settings, import_into, open_import, stated_settings
 from bitnear.errors import BitnearError, Damaged, InvalidInput, NotFound, Unavailable
 from bitnear.formats import check_options, length_and_type
 from bitnear.limits import Limits
-from bitnear.options import Beta, Bits, FingerprintName, ImportOptions, MeasureName, PackedOrder
+from bitnear.options import (
+    Beta,
+    Bits,
+    Dimensions,
+    FingerprintName,
+    ImportOptions,
+    MeasureName,
+    PackedOrder,
+    StoredPrecision,
+)
 from bitnear.protocols import AnyDatabase
 from bitnear.results import Checked, Imported, Info
 from bitnear.search.index import warm_up
@@ -92,14 +101,22 @@ class Database(AnyDatabase):
         bit_order: PackedOrder = None,
         *,
         fingerprint: FingerprintName = None,
+        dimensions: Dimensions = None,
+        precision: StoredPrecision = None,
     ) -> Collection:
-        length, kind = length_and_type(bits, fingerprint)
-        settings = Settings(length, fingerprint=kind).changed(measure=measure, beta=beta, given_order=bit_order)
+        if dimensions is None and precision is None:
+            length, kind = length_and_type(bits, fingerprint)
+            settings = Settings(length, fingerprint=kind)
+        elif dimensions is None or bits is not None:
+            raise InvalidInput("give `bits` for binary vectors, or `dimensions` and perhaps `precision` for embeddings")
+        else:
+            settings = Settings.of_embeddings(dimensions, precision)._replace(fingerprint=fingerprint)
+        settings = settings.changed(measure=measure, beta=beta, given_order=bit_order)
         with self._catalog.claim(name).lock:
             if name not in self:
                 self._catalog.rebuild(name, settings, lambda write: None)
             stored = self[name].view().settings
-            stored.check_agrees(settings.changed(given_order=bit_order or stored.given_order), name)
+            stored.check_agrees(settings._replace(given_order=bit_order or stored.given_order), name)
             if bit_order and not stored.given_order:
                 self[name].configure(bit_order=bit_order)
             return self[name]
@@ -122,12 +139,12 @@ class Database(AnyDatabase):
     def check_import(self, name: str, **options: Unpack[ImportOptions]) -> None:
         """Refuse a name or options that `import_file` would refuse with any file, before one is fetched for it."""
         stated = stated_settings(options)
-        Settings(1).changed(**stated)
+        fresh_settings(stated)
         check_options(options)
         self.check_name(name)
         if name in self:
             stored = self[name].view().settings
-            stored.check_agrees(stored.changed(**stated | {"given_order": None}), name)
+            check_stated(stored, stated | {"given_order": None}, name)
 
     def check_name(self, name: str) -> None:
         """Refuse a name under which nothing can be written, before a file is fetched for it."""
@@ -166,12 +183,12 @@ class Database(AnyDatabase):
 
     def _import(self, name: str, rows: object, options: ImportOptions, progress: Progress | None) -> Imported:
         stated, task, catalog = stated_settings(options), ImportTask(rows, options, self.limits), self._catalog
-        fresh = Settings(1).changed(**stated)
+        fresh_settings(stated)
         with catalog.claim(name).lock:
             if name not in self:
                 catalog.folder.check_owner()
                 with open_import(task, progress) as incoming:
-                    settings = incoming.settled(fresh)
+                    settings = incoming.new_settings(stated)
                     return catalog.rebuild(name, settings, lambda write: incoming.write_to(write, catalog.check_open))
             storage = catalog.handle(name).storage
         return storage.write_alone(lambda write: import_into(write, task, stated, storage.check_open, progress))

@@ -11,13 +11,13 @@ from bitnear.children import start_child
 from bitnear.errors import Conflict, InvalidInput
 from bitnear.formats import Batch, Header, Reader, Repeats, format_of, read_file, read_table_object
 from bitnear.limits import Limits
-from bitnear.options import ImportOptions, ReadOptions, checked
+from bitnear.options import ImportOptions, ReadOptions, checked, given
 from bitnear.results import Imported
 from bitnear.store.entries import Entries, encode_metadata, make_entries, new_prefix, parse_id
+from bitnear.store.state import Settings
 from bitnear.work import Progress
 
 if TYPE_CHECKING:  # the child imports this module, and must not wait for Numba to load
-    from bitnear.store.state import Settings
     from bitnear.store.write import Write
 
 LARGE_FILE = 4 << 20
@@ -42,7 +42,11 @@ class Incoming:
         self.header, self.computed, policy = next(messages)
         self._repeats = Repeats(policy)
 
-    def settled(self, settings: "Settings", *, empty: bool = True) -> "Settings":
+    def new_settings(self, stated: dict[str, Any]) -> Settings:
+        """Those of a collection that the import makes."""
+        return self.settled(fresh_settings(stated | given(precision=self.header.precision)))
+
+    def settled(self, settings: Settings, *, empty: bool = True) -> Settings:
         """The settings, with what the file says of its vectors. High bit first is only a default."""
         order = "little" if empty and self.header.bit_order == "little" else None
         fingerprint = settings.fingerprint or self.header.fingerprint
@@ -72,7 +76,24 @@ class Incoming:
 def stated_settings(options: ImportOptions) -> dict[str, Any]:
     """What an import's options say of the collection."""
     get = checked(options, ImportOptions).get
-    return {"bits": get("bits"), "measure": get("measure"), "beta": get("beta"), "given_order": get("bit_order")}
+    stated = given(bits=get("bits"), measure=get("measure"), beta=get("beta"))
+    return stated | {"given_order": get("bit_order"), "dimensions": get("dimensions"), "precision": get("precision")}
+
+
+def fresh_settings(stated: dict[str, Any]) -> Settings:
+    reals = stated["dimensions"] is not None or stated["precision"] is not None
+    return _with(Settings.of_embeddings(1, stated["precision"]) if reals else Settings(1), stated)
+
+
+def check_stated(settings: Settings, stated: dict[str, Any], name: str) -> None:
+    """Refuse options that take a collection for something else than it is."""
+    if not settings.precision and (stated["dimensions"] or stated["precision"]):
+        settings.check_agrees(fresh_settings(stated), name)
+    settings.check_agrees(_with(settings, stated), name)
+
+
+def _with(settings: Settings, stated: dict[str, Any]) -> Settings:
+    return settings.changed(**given(stated, dimensions=None) | given(bits=stated["dimensions"]))
 
 
 @contextmanager
@@ -91,7 +112,7 @@ def import_into(
     order_is_open = not settings.given_order and (empty or settings.fingerprint or task.options.get("fingerprint"))
     if order_is_open and (empty or settings.fingerprint):
         settings = settings.changed(given_order=stated["given_order"])
-    settings.check_agrees(settings.changed(**stated), name)
+    check_stated(settings, stated, name)
     settings = settings.changed(given_order=stated["given_order"])
     expected = settings.header._replace(bit_order=settings.given_order) if order_is_open else settings.header
     with open_import(task._replace(expected=expected, appending=not empty), progress) as incoming:

@@ -88,7 +88,9 @@ class JsonCalls:
         **options: Unpack[ClusterOptions],
     ) -> Iterator[Member]:
         """The members one by one, for whoever writes their lines."""
-        return collection_jobs.clusters(self._view, filter, method, max_distance, checked(options, ClusterOptions))
+        return collection_jobs.clusters(
+            self._view.need_bits("clusters"), filter, method, max_distance, checked(options, ClusterOptions)
+        )
 
 
 def _one_list(answer: Answer) -> Reply:

@@ -6,7 +6,7 @@ from typing import Any, cast
 import numpy as np
 
 from bitnear.database.answers import Answer
-from bitnear.database.inquiry import Inquiry
+from bitnear.database.inquiry import inquiry_of
 from bitnear.errors import BitnearError, InvalidInput, LimitExceeded
 from bitnear.formats.vectors import is_molecule
 from bitnear.options import CountOptions, MaxDistance, SearchOptions, checked, given
@@ -20,7 +20,7 @@ _QUICK_HITS = 256
 _QUICK_BITS = 1 << 28  # read from the columns: a millisecond or two, even if nothing is pruned
 _QUICK_FILTER = 64
 _QUICK_BYTES = 128 << 10  # of ids, metadata and vectors
-_SLOW_OPTIONS = ("group_by", "mask")
+_SLOW_OPTIONS = ("group_by", "mask", "exact", "oversample")
 
 
 def search(view: View, vector: object, id: object, options: SearchOptions) -> Answer:
@@ -29,21 +29,23 @@ def search(view: View, vector: object, id: object, options: SearchOptions) -> An
 
 
 def search_batch(view: View, vectors: object, options: SearchOptions) -> Answer:
-    return _answer(view, view.decode(vectors), None, checked(options, SearchOptions))
+    return _answer(view, view.decode_queries(vectors), None, checked(options, SearchOptions))
 
 
 def search_any(view: View, vectors: object, options: SearchOptions) -> Answer:
-    rows, distances, queries, plan = Inquiry(view, view.decode(vectors), checked(options, SearchOptions)).for_any()
+    rows, distances, queries, plan = inquiry_of(
+        view, view.decode_queries(vectors), checked(options, SearchOptions)
+    ).for_any()
     return Answer.of(view, Matches(np.array([0, len(rows)]), rows, distances, plan), options, queries)
 
 
 def count_within(view: View, vectors: object, max_distance: MaxDistance, options: CountOptions) -> list[int]:
     asked = cast(SearchOptions, given(checked(options, CountOptions), max_distance=max_distance))
-    return cast(list[int], Inquiry(view, view.decode(vectors), asked).counts().tolist())
+    return cast(list[int], inquiry_of(view, view.decode_queries(vectors), asked).counts().tolist())
 
 
 def try_search(view: View, vector: object, id: object, options: SearchOptions) -> SearchResult | None:
-    if not view.whole.local or not _is_short(view, vector, options):
+    if not view.whole.local or view.settings.precision or not _is_short(view, vector, options):
         return None
     query, own_key = _query(view, vector, id)
     ones = int.from_bytes(query.data).bit_count()
@@ -84,6 +86,8 @@ def _is_short(view: View, vector: object, options: SearchOptions) -> bool:
         return False
     if any(name in options for name in _SLOW_OPTIONS):
         return False
+    if view.settings.precision and k is None and options.keys() & {"max_distance", "min_similarity"}:
+        return False
     return not filter or (filter.size <= _QUICK_FILTER and all(layer.filters_quickly(filter) for layer in view.layers))
 
 
@@ -110,10 +114,10 @@ def _query(view: View, vector: object, id: object) -> tuple[Packed, int | None]:
         raise InvalidInput("give either vector or id, to say what to search for")
     if vector is None:
         key = view.key_of(id)
-        return view.vectors(np.array([key])), key
-    return view.decode_one(vector), None
+        return view.queries_of(np.array([key])), key
+    return view.decode_query(vector), None
 
 
 def _answer(view: View, queries: Packed, own_key: int | None, options: SearchOptions, max_hits: int = 0) -> Answer:
     leave_out = None if own_key is None else np.array([own_key])
-    return Answer.of(view, Inquiry(view, queries, options, leave_out, max_hits).for_each(), options)
+    return Answer.of(view, inquiry_of(view, queries, options, leave_out, max_hits).for_each(), options)

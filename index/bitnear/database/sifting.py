@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from bitnear.database import rows
 from bitnear.database.answers import Answer
-from bitnear.database.inquiry import Inquiry
+from bitnear.database.inquiry import BitsInquiry
 from bitnear.kernel.building import build_tiles
 from bitnear.kernel.tiles import Tiles, slot_mask
 from bitnear.options import CountOptions, MaxDistance, SearchOptions, checked, given
@@ -38,7 +38,7 @@ def add_unless_near(
 ) -> Callable[[Write], Rows[Addition]]:
     asked = cast(SearchOptions, given(checked(options, CountOptions), max_distance=max_distance))
     entries = rows.checked_entries(view, vectors, ids, metadata)
-    needed(Inquiry(view, entries.vectors, asked).radius)
+    needed(BitsInquiry(view, entries.vectors, asked).radius)
     view.corpus(asked.get("filter"), None, asked.get("progress"))  # makes its indexes before others must wait for that
 
     def work(write: Write) -> Rows[Addition]:
@@ -62,7 +62,9 @@ class _Sieve:
         held = view.keys_of(entries.ids) if count > 1 else {}
         self._replaces = np.array([held.get(id, _NONE) for id in entries.ids], np.int64)
         old = np.sort(self._replaces[self._replaces != _NONE])
-        self._inquiry = Inquiry(view, entries.vectors, options, old if len(old) else None, max(count, 2 * _BLOCK**2))
+        self._inquiry = BitsInquiry(
+            view, entries.vectors, options, old if len(old) else None, max(count, 2 * _BLOCK**2)
+        )
         self._stored = self._inquiry.nearest(self._inquiry.corpus(filter), 1, slice(None), self._inquiry.radius)
         self._keys, self._distances = np.full(count, _NONE), np.full(count, np.inf)  # of each row's match so far
         self._note(self._stored, 0)

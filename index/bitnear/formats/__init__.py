@@ -22,6 +22,7 @@ from bitnear.formats.model import Batch, Header
 from bitnear.formats.npy import array_extent, read_array
 from bitnear.formats.objects import is_bit_object, is_sparse, plain_vector, plain_vectors
 from bitnear.formats.reader import Reader
+from bitnear.formats.reals import as_reals, decode_real
 from bitnear.formats.repeats import Repeats
 from bitnear.formats.source import open_file
 from bitnear.formats.vectors import check_unrounded, decode_vector, decode_vectors, encode_hex
@@ -35,6 +36,8 @@ __all__ = [
     "Header",
     "Reader",
     "array_extent",
+    "as_reals",
+    "decode_real",
     "Repeats",
     "check_options",
     "check_table_options",

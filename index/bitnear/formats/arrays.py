@@ -11,6 +11,10 @@ from bitnear.options import BitOrder
 from bitnear.packing import MAX_BITS, Packed, byte_length, ceil_div, check_padding, reorder
 
 COUNTS_ADVICE = "make bits of counts with `values > 0`, or give `bits` if each value is a packed byte"
+REALS_ADVICE = (
+    "embeddings go in a collection made with `dimensions`; to turn real numbers into bits, compare them with a "
+    "threshold, as in `values > 0`"
+)
 SIGNED_ADVICE = "Java's signed bytes go as hex or base64, and only sentence-transformers' binary embeddings as int8"
 
 _LEAST_WORD = 2**32  # no count is so large, and of a few 64-bit words hardly any is smaller
@@ -113,7 +117,4 @@ def _from_words(matrix: NDArray[Any], bits: int, name: str) -> Packed:
 def _not_bits(matrix: NDArray[Any], name: str) -> InvalidInput:
     if matrix.min() >= 0 and np.isfinite(matrix).all() and (matrix % 1 == 0).all():
         return InvalidInput(f"{name} holds values up to {matrix.max():g}, most likely counts: {COUNTS_ADVICE}")
-    return InvalidInput(
-        f"{name} holds {matrix.dtype} values other than 0 and 1, or -1 and +1: "
-        "to turn real numbers into bits, compare them with a threshold, as in `values > 0`"
-    )
+    return InvalidInput(f"{name} holds {matrix.dtype} values other than 0 and 1, or -1 and +1: {REALS_ADVICE}")

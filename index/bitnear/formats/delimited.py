@@ -33,10 +33,14 @@ def write_table(header: Header, count: int, batches: Iterable[Batch], stamped: b
     yield csv_text([["id", "vector", "metadata", STAMP]], delimiter).encode()
     for batch in batches:
         rows = [
-            [_escaped(id), digits, orjson.dumps(metadata).decode() if metadata else "", stamp]
-            for digits, id, metadata in batch.as_text(header.bit_order or "big")
+            [_escaped(id), _json(vector) if header.precision else vector, _json(metadata) if metadata else "", stamp]
+            for vector, id, metadata in batch.as_text(header)
         ]
         yield csv_text(rows, delimiter).encode()
+
+
+def _json(value: object) -> str:
+    return orjson.dumps(value).decode()
 
 
 def _escaped(id: str | None) -> str:

@@ -23,6 +23,7 @@ from bitnear.formats.model import Batch, Header, needs_stamp
 from bitnear.formats.molecule_files import write_sdf, write_smi
 from bitnear.formats.npy import MAGIC, read_npy, write_npy
 from bitnear.formats.reader import Reader
+from bitnear.formats.reals import TYPES
 from bitnear.formats.sdf import read_sdf
 from bitnear.formats.source import Source
 from bitnear.options import ReadOptions, RepeatedIds, given
@@ -142,16 +143,23 @@ def check_options(options: ReadOptions) -> None:
     if format := stated.get("format"):
         one_of("`format`", _plain(format), _READERS)
     choices = {"vector_form": VECTOR_FORMS, "bit_order": BIT_ORDERS, "repeated_ids": get_args(RepeatedIds)}
-    for name, values in (choices | {"decimal_mark": (".", ",")}).items():
+    for name, values in (choices | {"decimal_mark": (".", ","), "precision": TYPES}).items():
         if name in stated:
             one_of(f"`{name}`", stated[name], values)
-    for name, least, most in ("bits", 1, MAX_BITS), ("header_line", 0, 1000):
+    for name, least, most in ("bits", 1, MAX_BITS), ("dimensions", 1, MAX_BITS), ("header_line", 0, 1000):
         whole_number(name, stated.get(name, least), least, most)
     for name in "id_column", "vector_column":
         if not isinstance(stated.get(name, ""), str):
             raise InvalidInput(f"`{name}` must be a string, not {stated[name]!r}")
     if "fingerprint" in stated:
         fingerprint_type(stated["fingerprint"])
+    if stated.keys() & {"dimensions", "precision"} and stated.keys() & {
+        "bits",
+        "bit_order",
+        "fingerprint",
+        "vector_form",
+    }:
+        raise InvalidInput("`dimensions` and `precision` are for embeddings, which take no option for bits")
     parse_delimiter(stated.get("delimiter"))
     try:
         b"    ".decode(stated.get("encoding", "utf-8"), "ignore")
@@ -178,6 +186,8 @@ def _check_usable(options: ReadOptions, usable: set[str], subject: str) -> None:
 def write_file(format: str, header: Header, count: int, batches: Iterable[Batch]) -> Iterator[bytes]:
     """The bytes of a file that holds the batches, which have `count` rows in all."""
     format = export_format(None, format)
+    if header.precision and _plain(format) == "fps":
+        raise InvalidInput("fps holds only bits: export embeddings as npy, parquet, jsonl or csv")
     chunks = _written(_plain(format), header, count, (batch for batch in batches if len(batch.vectors)))
     return _gzipped(chunks) if format.endswith(".gz") else chunks
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from bitnear.arguments import one_of, parse_json, whole_number
 from bitnear.errors import InvalidInput
-from bitnear.formats.arrays import COUNTS_ADVICE, holds_bits, pack, shown_length
+from bitnear.formats.arrays import COUNTS_ADVICE, REALS_ADVICE, holds_bits, pack, shown_length
 from bitnear.formats.fingerprint_types import DEFAULT_BITS, DEFAULT_TYPE, fingerprint_type, type_length
 from bitnear.formats.fingerprints import is_smiles
 from bitnear.formats.model import Header
@@ -253,7 +253,7 @@ def _form_of_lists(lists: Sequence[list[Any]], bits: int | None, named: str) -> 
             return "bits"
         raise OpenChoice("the vectors hold only zeros, so they could be bits or packed bytes: give `bits`", "bits")
     if (values % 1).any():
-        raise InvalidInput("the vectors hold real numbers: to turn them into bits, compare them with a threshold")
+        raise InvalidInput(f"the vectors hold real numbers: {REALS_ADVICE}")
     if values.min() < -1 or (values.min() < 0 and bits):
         if named == "embedding":
             return "int8"

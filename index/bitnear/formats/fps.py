@@ -48,12 +48,12 @@ def write_fps(header: Header, count: int, batches: Iterable[Batch], stamped: boo
     yield f"#FPS1\n#num_bits={header.bits}\n{kind}#software={_SOFTWARE}\n".encode()
     for batch in batches:
         lines = []
-        for digits, id, metadata in batch.as_text("little"):
+        for digits, id, metadata in batch.as_text(Header(bit_order="little")):
             if id is not None and (not id or id != id.strip(" ") or _BREAKS.search(id)):
                 columns = [_BREAKS.sub(" ", id) or " ", orjson.dumps(metadata).decode(), orjson.dumps(id).decode()]
             else:
                 columns = [id or ""] if not metadata else [id or "", orjson.dumps(metadata).decode()]
-            lines.append("\t".join([digits, *columns]) + "\n")
+            lines.append("\t".join([str(digits), *columns]) + "\n")
         yield "".join(lines).encode()
 
 

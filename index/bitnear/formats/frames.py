@@ -14,6 +14,7 @@ from bitnear.errors import InvalidInput, LimitExceeded, MissingExtra
 from bitnear.formats.model import STAMP, Batch, Header, read_stamp, write_stamp
 from bitnear.formats.objects import is_bit_object, plain_vector
 from bitnear.formats.reader import BATCH_BYTES, BATCH_ROWS, Reader
+from bitnear.formats.reals import as_reals
 from bitnear.formats.sheets import ColumnRows, Sheet
 from bitnear.formats.source import Source
 from bitnear.formats.tables import read_sheet
@@ -69,14 +70,19 @@ def read_parquet(reader: Reader, source: Source) -> Iterator[Batch]:
 
 
 def write_parquet(header: Header, count: int, batches: Iterable[Batch], stamped: bool) -> Iterator[bytes]:
-    """The columns id, vector (packed bytes) and metadata (JSON), with the stamp in the schema."""
+    """The columns id, vector (packed bytes, or floats) and metadata (JSON), with the stamp in the schema."""
     arrow, sink = _arrow(), _Sink()
-    columns = {"id": arrow.string(), "vector": arrow.binary(), "metadata": arrow.string()}
+    kind = arrow.list_(arrow.float32(), header.bits) if header.precision else arrow.binary()
+    columns = {"id": arrow.string(), "vector": kind, "metadata": arrow.string()}
     schema = arrow.schema(columns, {STAMP: write_stamp(header)})
     with arrow.parquet.ParquetWriter(sink, schema) as writer:
         for batch in batches:
             blanks = [None] * len(batch.vectors)
-            vectors = [row.tobytes() for row in reorder(batch.vectors, header.bit_order or "big")]
+            if header.precision:
+                values = as_reals(batch.vectors, header.precision).astype(np.float32).ravel()
+                vectors = arrow.FixedSizeListArray.from_arrays(values, header.bits)
+            else:
+                vectors = [row.tobytes() for row in reorder(batch.vectors, header.bit_order or "big")]
             metadata = [orjson.dumps(fields).decode() if fields else None for fields in batch.metadata or blanks]
             writer.write_table(arrow.table([list(batch.ids or blanks), vectors, metadata], schema=schema))
             yield sink.take()

@@ -35,7 +35,14 @@ def inspect_file(path: FilePath, **options: Unpack[ReadOptions]) -> Inspection:
     if reader.skipped and not problem and not options.get("skip_invalid"):
         problem = f"{reader.skipped[0]}: mend the bad rows, or give `skip_invalid`"
     found = reader.columns, reader.choices, rows, reader.skipped, reader.notes
-    return Inspection(reader.format or None, header.bits, header.fingerprint, *found, problem)
+    return Inspection(
+        reader.format or None,
+        header.bits,
+        header.fingerprint,
+        *found,
+        problem,
+        header.bits if header.precision else None,
+    )
 
 
 def _first_rows(reader: Reader) -> list[Record]:
@@ -43,7 +50,7 @@ def _first_rows(reader: Reader) -> list[Record]:
     ids: list[str | None] = []
     for batch in islice(reader, _MOST_BATCHES):
         for number, (vector, id, metadata) in zip(
-            batch.numbers[:SHOWN_ROWS], batch.as_text(reader.header.bit_order or "big"), strict=False
+            batch.numbers[:SHOWN_ROWS], batch.as_text(reader.header), strict=False
         ):
             ids.append(id)
             rows.append(Record(str(number), vector, parse_json("metadata", json_text("metadata", metadata or {}))))

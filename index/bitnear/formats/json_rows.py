@@ -52,8 +52,8 @@ def write_jsonl(header: Header, count: int, batches: Iterable[Batch], stamped: b
     stamp = {STAMP: write_stamp(header)} if stamped else {}
     for batch in batches:
         yield b"".join(
-            orjson.dumps({"id": id, "vector": digits, "metadata": metadata, **stamp}, option=orjson.OPT_APPEND_NEWLINE)
-            for digits, id, metadata in batch.as_text(header.bit_order or "big")
+            orjson.dumps({"id": id, "vector": vector, "metadata": metadata, **stamp}, option=orjson.OPT_APPEND_NEWLINE)
+            for vector, id, metadata in batch.as_text(header)
         )
 
 

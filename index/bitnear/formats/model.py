@@ -9,9 +9,10 @@ from typing import NamedTuple, cast
 from urllib.parse import parse_qsl, urlencode
 
 from bitnear.errors import InvalidInput
-from bitnear.options import BitOrder
+from bitnear.formats.reals import TYPES, as_reals
+from bitnear.options import BitOrder, Precision
 from bitnear.packing import BIT_ORDERS, Packed, reorder
-from bitnear.results import Metadata
+from bitnear.results import Metadata, ShownVector
 
 
 class Header(NamedTuple):
@@ -21,6 +22,14 @@ class Header(NamedTuple):
     bit_order: BitOrder | None = None
     fingerprint: str | None = None
     """An FPS `type`, or ours for molecules."""
+    precision: Precision | None = None
+    """Only embeddings have one. `bits` is then the number of their dimensions."""
+
+    def shown(self, vectors: Packed) -> Sequence[ShownVector]:
+        """As replies and text files give them."""
+        if self.precision:
+            return cast(list[ShownVector], as_reals(vectors, self.precision).tolist())
+        return reorder(vectors, self.bit_order or "big").tobytes().hex(" ", vectors.shape[1]).split()
 
 
 class Batch(NamedTuple):
@@ -34,11 +43,10 @@ class Batch(NamedTuple):
     numbers: Sequence[int] = ()
     """Each row's number among those of its file, from 0. Bad rows count too."""
 
-    def as_text(self, bit_order: BitOrder) -> Iterator[tuple[str, str | None, Metadata | None]]:
-        """The hex, id and metadata of each row."""
-        count, width = self.vectors.shape
-        digits = reorder(self.vectors, bit_order).tobytes().hex(" ", width).split()
-        return zip(digits, self.ids or [None] * count, self.metadata or [None] * count, strict=True)
+    def as_text(self, header: Header) -> Iterator[tuple[ShownVector, str | None, Metadata | None]]:
+        """The vector, id and metadata of each row."""
+        blanks = [None] * len(self.vectors)
+        return zip(header.shown(self.vectors), self.ids or blanks, self.metadata or blanks, strict=True)
 
 
 STAMP = "bitnear"
@@ -52,9 +60,10 @@ def write_stamp(header: Header) -> str:
 def read_stamp(stamp: object) -> Header:
     fields = dict(parse_qsl(stamp)) if isinstance(stamp, str) else {}
     bits, bit_order = fields.get("bits", ""), fields.get("bit_order", "big")
-    if not bits.isdecimal() or len(bits) > 9 or bit_order not in BIT_ORDERS:
+    precision = fields.get("precision")
+    if not bits.isdecimal() or len(bits) > 9 or bit_order not in BIT_ORDERS or precision not in (None, *TYPES):
         raise InvalidInput(f"{STAMP} must look like bits=166&bit_order=little, not {reprlib.repr(stamp)}")
-    return Header(int(bits), cast(BitOrder, bit_order), fields.get("fingerprint"))
+    return Header(int(bits), cast(BitOrder, bit_order), fields.get("fingerprint"), precision)
 
 
 def needs_stamp(header: Header, first: Batch | None) -> bool:

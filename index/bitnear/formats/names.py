@@ -9,7 +9,7 @@ _SUBJECT = r"(?:mol|molecule|compound|cmpd|cpd|ligand|drug|image|img|photo|file|
 # Each is matched against a whole folded name.
 HASH = re.compile(r"(?:.*_)?(?:[a-z]{0,10}hash(?:es)?|pdq|descriptor)(?:_(?:hex|value|str|string|[0-9]+))*")
 VECTOR = re.compile(
-    r"(?:.*_)?(?:vector|vec|fingerprints?|fps?|hex|bits?|bit_?string|bytes|embedding|[ef]cfp|morgan|maccs(?:_keys)?"
+    r"(?:.*_)?(?:vector|vec|fingerprints?|fps?|hex|bits?|bit_?string|bytes|embeddings?|[ef]cfp|morgan|maccs(?:_keys)?"
     r"|base_64|u?int_(?:8|64))(?:_[0-9]+)*|ones"
 )
 SMILES = re.compile(r".*smiles.*|smi")

@@ -17,10 +17,12 @@ from numpy.typing import NDArray
 from bitnear.arguments import one_of
 from bitnear.errors import InvalidInput
 from bitnear.formats.arrays import UnstatedOrder, holds_bits, holds_words, pack
+from bitnear.formats.forms import SAMPLE_ROWS
 from bitnear.formats.model import STAMP, Batch, Header, read_stamp, write_stamp
 from bitnear.formats.reader import BATCH_BYTES, BATCH_ROWS, Reader, Row
+from bitnear.formats.reals import TYPES
 from bitnear.formats.source import Source
-from bitnear.packing import BIT_ORDERS, MAX_BITS, byte_length, reorder
+from bitnear.packing import BIT_ORDERS, MAX_BITS, Packed, byte_length, reorder
 
 MAGIC = b"\x93NUMPY"
 _MAX_HEADER = 10_000
@@ -40,6 +42,9 @@ def read_npy(reader: Reader, source: Source) -> Iterator[Batch]:
     if form is not None:
         chunks = (_as_form(chunk, one_of("`vector_form` of an array", form, _FORMS)) for chunk in chunks)
     first = next(chunks)
+    if reader.takes_reals(stated, first[:SAMPLE_ROWS]):
+        reader.settle_reals(stated, first.shape[1])
+        return _batches(reader, chain([first], chunks), reader.real_rows)
     bits = stated.bits or reader.expected.bits or (8 * first.shape[1] if form in _FORMS[1:4] else None)
     if bits is None:
         bits = pack(first, None, "big", "the array")[1]
@@ -49,12 +54,15 @@ def read_npy(reader: Reader, source: Source) -> Iterator[Batch]:
     except UnstatedOrder as error:
         reader.ask("bit_order", str(error), BIT_ORDERS)
     reader.settle(stated._replace(bits=bits))
-    return _batches(reader, chain([first], chunks))
+    return _batches(reader, chain([first], chunks), lambda rows: pack(rows, reader.bits, reader.order, "the vector")[0])
 
 
 def write_npy(header: Header, count: int, batches: Iterable[Batch], stamped: bool) -> Iterator[bytes]:
-    """Packed bytes. The stamp is a comment in the header, which NumPy ignores; ids and metadata have no place."""
-    text = repr({"descr": "|u1", "fortran_order": False, "shape": (count, byte_length(header.bits or 0))})
+    """Packed bytes or floats. The stamp is a comment in the header, which NumPy ignores; ids and metadata have no place."""
+    kind, length = (
+        (TYPES[header.precision].str, header.bits) if header.precision else ("|u1", byte_length(header.bits or 0))
+    )
+    text = repr({"descr": kind, "fortran_order": False, "shape": (count, length)})
     if stamped:
         text += f" # {STAMP} {write_stamp(header)}"
     text += " " * (-(len(text) + 11) % 64) + "\n"
@@ -63,15 +71,17 @@ def write_npy(header: Header, count: int, batches: Iterable[Batch], stamped: boo
         yield reorder(batch.vectors, header.bit_order or "big").tobytes()
 
 
-def _batches(reader: Reader, chunks: Iterator[NDArray[Any]]) -> Iterator[Batch]:
+def _batches(
+    reader: Reader, chunks: Iterator[NDArray[Any]], decode: Callable[[NDArray[Any]], Packed]
+) -> Iterator[Batch]:
     def parse(row: NDArray[Any]) -> Row:
-        return pack(row[None], reader.bits, reader.order, "the vector")[0].tobytes(), None, None
+        return reader.real_row(row) if reader.header.precision else decode(row[None]).tobytes(), None, None
 
     start = 0
     for chunk in chunks:
         numbers = range(start, start := start + len(chunk))
         try:
-            batch = reader.whole(Batch(pack(chunk, reader.bits, reader.order, "")[0], None, None, numbers))
+            batch = reader.whole(Batch(decode(chunk), None, None, numbers))
         except InvalidInput:
             batch = reader.one_by_one(zip(numbers, chunk, strict=True), parse)
         yield batch

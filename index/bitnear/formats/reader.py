@@ -16,9 +16,10 @@ from bitnear.formats.fingerprint_types import (
 )
 from bitnear.formats.fingerprints import check_computable
 from bitnear.formats.model import Batch, Header
+from bitnear.formats.reals import decode_real, decode_reals, holds_reals, width_of
 from bitnear.formats.vectors import stack
 from bitnear.options import BitOrder, ReadOptions, RepeatedIds
-from bitnear.packing import MAX_BITS, byte_length
+from bitnear.packing import MAX_BITS, Packed
 from bitnear.results import Choice, Column, Metadata
 
 BATCH_ROWS = 16_384
@@ -51,9 +52,10 @@ class Reader:
         if not same_type(named, expected.fingerprint):
             raise InvalidInput(f"`fingerprint` is {named!r}, but the vectors are of type {expected.fingerprint!r}")
         self.expected = Header(
-            type_length(named, expected.bits or options.get("bits")),
+            type_length(named, expected.bits or options.get("bits") or options.get("dimensions")),
             expected.bit_order or options.get("bit_order"),
             expected.fingerprint or named,
+            expected.precision or options.get("precision") or ("float32" if options.get("dimensions") else None),
         )
         self.options, self.preview = options, preview
         self.format = ""
@@ -113,6 +115,32 @@ class Reader:
         order = stated.bit_order or self.options.get("bit_order") or self.expected.bit_order
         return order or (None if self.expected.fingerprint else "big")
 
+    def takes_reals(self, stated: Header, sample: Iterable[object]) -> bool:
+        """Whether the vectors are embeddings: as the file or the caller says, or else as most of the first show."""
+        if stated.precision or self.expected.precision:
+            self.check(stated, self.expected)
+            return True
+        if stated.bits or self.expected.bits or self.expected.fingerprint or self.options.get("vector_form"):
+            return False
+        verdicts = list(map(holds_reals, sample))
+        return 2 * sum(verdicts) > len(verdicts)
+
+    def settle_reals(self, stated: Header, shown: int | None) -> None:
+        """As `settle`, for embeddings whose first rows show this length."""
+        self.settle(Header(stated.bits or shown, None, None, stated.precision or "float32"))
+        self.chose("dimensions", str(self.bits), f"each vector is an embedding of {self.bits:,} real numbers")
+
+    def real_row(self, vector: object) -> bytes:
+        if vector is None:
+            raise InvalidInput("the vector is missing")
+        return decode_real(vector, self.bits, self.header.precision or "float32", "the vector").tobytes()
+
+    def real_rows(self, vectors: object) -> Packed:
+        return decode_reals(vectors, self.bits, self.header.precision or "float32", "")
+
+    def stack(self, rows: Iterable[bytes]) -> Packed:
+        return stack(rows, 8 * width_of(self.bits, self.header.precision))
+
     def settle(self, stated: Header) -> None:
         """Join what the file states with what is expected, or refuse a file of another kind."""
         expected = self.expected
@@ -122,6 +150,9 @@ class Reader:
             self.ask("bits", "the file holds no vectors: to make an empty collection of it, give `bits`")
         self.refuse_open_choices()
         self.bits = whole_number("the length of the file's vectors in bits", bits, 1, MAX_BITS)
+        if precision := expected.precision or stated.precision:
+            self.order, self.header = None, Header(self.bits, None, None, precision)
+            return
         self.order, fingerprint = self.order_of(stated), expected.fingerprint or stated.fingerprint
         # High bit first is only our default, so a file that has it says nothing of the queries to come.
         order = expected.bit_order or (None if fingerprint and self.order != "little" else self.order)
@@ -140,8 +171,12 @@ class Reader:
 
     @staticmethod
     def check(stated: Header, expected: Header) -> None:
+        if stated.bits and (expected.bits or expected.precision) and bool(stated.precision) != bool(expected.precision):
+            found, wanted = ("embeddings", "bits") if stated.precision else ("bits", "embeddings")
+            raise InvalidInput(f"the file holds {found}, but {wanted} are expected")
         if None not in (stated.bits, expected.bits) and stated.bits != expected.bits:
-            raise InvalidInput(f"the file's vectors have {stated.bits} bits, but {expected.bits} are expected")
+            unit = "dimensions" if stated.precision else "bits"
+            raise InvalidInput(f"the file's vectors have {stated.bits} {unit}, but {expected.bits} are expected")
         if not same_type(stated.fingerprint, expected.fingerprint):
             raise InvalidInput(
                 f"the file's fingerprints are of type {stated.fingerprint!r}, but {expected.fingerprint!r} is "
@@ -150,7 +185,7 @@ class Reader:
 
     @property
     def batch_rows(self) -> int:
-        return min(BATCH_ROWS, BATCH_BYTES // byte_length(self.bits))
+        return min(BATCH_ROWS, BATCH_BYTES // width_of(self.bits, self.header.precision))
 
     def whole(self, batch: Batch) -> Batch:
         """A batch of the next rows, none of them bad, with their numbers."""
@@ -169,9 +204,9 @@ class Reader:
             except InvalidInput as error:
                 self.reject(line, error)
         if not good:
-            return Batch(stack([], self.bits))
+            return Batch(self.stack([]))
         vectors, ids, metadata, lines, numbers = zip(*good, strict=True)
-        return Batch(stack(vectors, self.bits), unless_blank(ids), unless_blank(metadata), lines, numbers)
+        return Batch(self.stack(vectors), unless_blank(ids), unless_blank(metadata), lines, numbers)
 
     def reject(self, line: int, error: InvalidInput) -> None:
         """Count a row as bad."""

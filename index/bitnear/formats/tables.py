@@ -2,6 +2,7 @@
 
 import math
 import reprlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from itertools import chain, islice
@@ -21,7 +22,6 @@ from bitnear.formats.model import STAMP, Batch, Header, check_stamp, read_stamp
 from bitnear.formats.numbers import FieldReader, settle_marks, typed
 from bitnear.formats.reader import Reader, Row, unless_blank
 from bitnear.formats.sheets import RecordRows, Sheet, SheetRows, as_cells
-from bitnear.formats.vectors import stack
 from bitnear.packing import BIT_ORDERS, Packed
 from bitnear.results import Column, Metadata
 
@@ -96,6 +96,14 @@ class _SheetReader:
             self._recipe = reader.settle_molecules()
             if not sheet.molfile and "smiles" in sample and self._vector != ["smiles"]:  # so it keeps its own name
                 self._taken -= {*self._vector} - {self._id}
+        elif reader.takes_reals(stated, values := list(map(self._numbers, self._vector_cells(first)))):
+            lengths = Counter(len(value) for value in values if isinstance(value, list | np.ndarray))
+            reader.settle_reals(
+                stated,
+                reader.expected.bits
+                if reader.expected.bits in lengths
+                else max(lengths, key=lengths.__getitem__, default=None),
+            )
         else:
             self._settle_form(first, stated)
         self._fields: dict[str, FieldReader] = {}
@@ -172,7 +180,7 @@ class _SheetReader:
                 for name, cells in rows.cells(self._taken).items():
                     self._field(name).survey(cells)
                 if number:
-                    yield Batch(stack([], reader.bits))
+                    yield Batch(reader.stack([]))
         settle_marks(list(self._fields.values()), reader.options.get("decimal_mark"), sheet.delimiter or "")
 
     def _field(self, name: str) -> FieldReader:
@@ -191,6 +199,8 @@ class _SheetReader:
             if line in rows.faults:
                 raise InvalidInput(rows.faults[line])
             id, metadata = self._settled_labels(*labels)
+            if header.precision:
+                return reader.real_row(self._numbers(cells)), id, metadata
             return decode_as(self._value(cells), self._form, header), id, metadata
 
         return reader.one_by_one(((record[0], record) for record in records), parse)
@@ -238,8 +248,21 @@ class _SheetReader:
         hint = ": make bits of counts first" if str(cell).isdecimal() else ""
         raise InvalidInput(f"the column {name!r} must be 0 or 1, not {reprlib.repr(cell)}{hint}")
 
+    def _numbers(self, cells: Any) -> Any:
+        """A row's embedding, if it is one. Text that spells no numbers stays as it is, for the error to show."""
+        if len(self._vector) > 1:
+            return [typed(cell.strip()) if isinstance(cell, str) else cell for cell in cells]
+        with suppress(InvalidInput):
+            return cell_value(cells.strip()) if isinstance(cells, str) else cells
+        return cells
+
     def _all_vectors(self, rows: SheetRows, header: Header) -> Packed | None:
         columns = [rows.column(name) for name in self._vector]
+        if header.precision:
+            whole = len(columns) == 1 and isinstance(columns[0], np.ndarray) and columns[0].ndim == 2
+            with suppress(InvalidInput):
+                return self._reader.real_rows(columns[0]) if whole else None
+            return None
         if len(columns) == 1:
             return decode_column(columns[0], self._form, header)
         if self._form == "bits" and len(columns) == header.bits:

@@ -49,6 +49,11 @@ def routine(function: Function) -> Function:
     return _for_kernels(function, forceinline=False)
 
 
+def summing(function: Function) -> Function:
+    """A routine whose sums of floats may be taken in any order, and so several at a time."""
+    return _for_kernels(function, forceinline=False, fastmath={"reassoc", "contract"})
+
+
 @cache
 def entry(compiled: Function, signature: str) -> Function:
     """A kernel for one signature, which the caller must keep to. It skips Numba's dispatch, and takes read-only
@@ -63,9 +68,9 @@ def cpu_has(feature: str) -> bool:
     return f"+{feature}" in features.split(",")
 
 
-def _for_kernels(function: Function, forceinline: bool) -> Function:
+def _for_kernels(function: Function, forceinline: bool, **more: object) -> Function:
     options = {"pipeline_class": _StepCompiler, "no_cpython_wrapper": True, "_nrt": False, "forceinline": forceinline}
-    return cast(Function, numba.njit(**_OPTIONS, **options)(function))
+    return cast(Function, numba.njit(**_OPTIONS, **options, **more)(function))
 
 
 class _StepCompiler(compiler.Compiler):  # type: ignore[misc]

@@ -68,7 +68,7 @@ class Index:
     ) -> None:
         default = Measure.of({"measure": measure, "beta": beta})
         self.measure, self.beta = default.name, float(default.beta)
-        rows, (length, self._input_order, self.fingerprint) = decode_library(vectors, bits, bit_order, fingerprint)
+        rows, (length, self._input_order, self.fingerprint, _) = decode_library(vectors, bits, bit_order, fingerprint)
         self.bits, self.bit_order = length or 0, self._input_order or "big"
         self._tiles = build_tiles(rows, self.bits, np.arange(len(rows)))
         self.corpus = Corpus(self.bits, [Part(self._tiles)])

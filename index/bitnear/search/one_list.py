@@ -49,6 +49,7 @@ def rank(
 def _best(earlier: Ranking | None, later: Ranking, k: int | None) -> Ranking:
     rows, distances, queries, plan = later
     if earlier:
+        plan = plan if earlier.plan.exact else earlier.plan
         rows, queries = np.append(earlier.rows, rows), np.append(earlier.queries, queries)
         distances = np.append(earlier.distances, distances)
     order = np.lexsort((queries, rows, distances))

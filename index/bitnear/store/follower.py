@@ -85,7 +85,9 @@ class Follower:
 
     def _loaded(self, table: Table) -> tuple[bytes, View]:
         view, state = self._view, table.state()
-        earlier = view if view.settings.bits == state.settings.bits else None
+        earlier = (
+            view if (view.settings.bits, view.settings.width) == (state.settings.bits, state.settings.width) else None
+        )
         layers = load_layers(table, state, self._home.segments_of(view.name), earlier, save=False)
         return table.stamp(), View(view.name, state.settings, state.clock, layers, view.limits, view.searchers)
 

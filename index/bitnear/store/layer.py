@@ -63,9 +63,9 @@ class Layer:
         return len(self.segment) - self.count
 
     @property
-    def size(self) -> int:
-        """About what the live rows would take in a new segment."""
-        return self.segment.size * self.count // len(self.segment)
+    def load(self) -> int:
+        """About that of a new segment of the live rows."""
+        return self.segment.load * self.count // len(self.segment)
 
     @cached_property
     def longest_record(self) -> int:
@@ -207,13 +207,13 @@ def due_merges(layers: Sequence[Layer]) -> list[Sequence[Layer]]:
     runs = []
     end = len(layers)
     while end:
-        start, after = end - 1, layers[end - 1].size
+        start, after = end - 1, layers[end - 1].load
         for i in reversed(range(start)):
-            if after + layers[i].size > segments.MAX_BYTES:
+            if after + layers[i].load > segments.MAX_BYTES:
                 break
-            if layers[i].size <= _GROWTH * after:
+            if layers[i].load <= _GROWTH * after:
                 start = i
-            after += layers[i].size
+            after += layers[i].load
         if end - start > 1 or _is_stale(layers[start]):
             runs.append(layers[start:end])
         end = start

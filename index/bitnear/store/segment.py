@@ -12,17 +12,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from zlib_ng.zlib_ng import crc32
 
-from bitnear.disk import map_file
+from bitnear.disk import map_file, map_open_file
+from bitnear.formats.reals import as_reals
 from bitnear.kernel.building import build_tiles
 from bitnear.kernel.tiles import LAYOUT, Tiles
 from bitnear.packing import Packed, byte_length
 from bitnear.results import Integers
+from bitnear.search.embeddings import Units, derive_bits
 from bitnear.store.field_index import FieldIndexes, Slots
 from bitnear.store.records import Records, id_lengths_of, line_starts
 from bitnear.store.state import SegmentFile, Settings
@@ -32,8 +35,9 @@ SUFFIX = ".segment"
 MAX_BYTES = 336 << 20
 SAVED_BYTES = 1 << 20  # a smaller one is built in milliseconds, and lives in memory alone
 
-_MAGIC = int.from_bytes(b"bitnear2", "little")  # its last byte changes with `Arrays`
+_MAGIC = int.from_bytes(b"bitnear3", "little")  # its last byte changes with `Arrays`
 _ROW_OVERHEAD = 64
+_REALS_SHARE = 32  # real vectors go from file to file, and so count for little
 _ALIGNMENT = 64
 _HEADER_WORDS = 16
 _LARGE_BYTES = 8 << 20
@@ -54,9 +58,23 @@ class Arrays(NamedTuple):
     starts: Integers
     id_lengths: Slots
     text: NDArray[np.uint8]
+    centre: Units  # this and the next are empty unless the rows are embeddings
+    reals: NDArray[np.uint8]
 
 
-_TYPES = (np.uint8, np.int64, np.int32, np.uint32, np.uint32, np.int32, np.int64, np.int32, np.uint8)
+_TYPES = (
+    np.uint8,
+    np.int64,
+    np.int32,
+    np.uint32,
+    np.uint32,
+    np.int32,
+    np.int64,
+    np.int32,
+    np.uint8,
+    np.float64,
+    np.uint8,
+)
 
 
 class Segment:
@@ -66,7 +84,12 @@ class Segment:
         self.keys, self.slots, self.checksums = arrays.keys, arrays.slots, arrays.checksums
         self._hashes, self._hashed_rows = arrays.hashes, arrays.hashed_rows
         self.first, self.end = int(self.keys[0]), int(self.keys[-1]) + 1
-        self.size = _size(len(self), self.tiles.bits, len(arrays.text))
+        self.centre, self.reals = arrays.centre, arrays.reals.reshape(len(self), -1)
+        self.size, self.load = (
+            _size(len(self), self.tiles.bits, len(arrays.text), reals)
+            for reals in (arrays.reals.size, arrays.reals.size // _REALS_SHARE)
+        )
+        """Its bytes; and what counts towards MAX_BYTES, which bounds the memory of a build."""
         self.records = Records(arrays.text, arrays.starts, arrays.id_lengths)
         self.indexes = FieldIndexes(self.records, self.slots, len(self.tiles.everything))
 
@@ -85,7 +108,7 @@ class Segment:
 
     def stored_vectors(self, rows: Integers) -> Packed:
         """As the table has them."""
-        return self.tiles.vectors(self.slots[rows].astype(np.int64))
+        return self.reals[rows] if self.reals.size else self.tiles.vectors(self.slots[rows].astype(np.int64))
 
     def with_hash(self, hash: int) -> list[int]:
         """As `with_hashes`, for one and far sooner."""
@@ -125,14 +148,16 @@ def build_segments(
 ) -> Iterator[Segment]:
     """As few segments as hold the rows with these keys, saved in `folder` if they are large."""
     chunks = table.read(keys.start, keys.stop, settings.width)
+    large_load = _LARGE_BYTES // 8 if settings.precision else _LARGE_BYTES
 
     def build(head: list[Chunk]) -> Segment:
-        arrays = _gather(chain(head, chunks), settings, len(keys))
-        large = _size(len(arrays.keys), settings.bits, len(arrays.text)) >= SAVED_BYTES
+        with SpooledTemporaryFile(_LARGE_BYTES, dir=_made(folder)) if settings.precision else nullcontext() as spool:
+            arrays = _gather(chain(head, chunks), settings, len(keys), spool)
+        large = _size(len(arrays.keys), settings.bits, len(arrays.text), arrays.reals.size) >= SAVED_BYTES
         return (folder and large and _saved(arrays, revision, folder)) or Segment(arrays, revision)
 
-    while head := list(_up_to(min(_LARGE_BYTES, MAX_BYTES), chunks, settings)):
-        with _large_builds if sum(_chunk_size(chunk, settings) for chunk in head) >= _LARGE_BYTES else nullcontext():
+    while head := list(_up_to(min(large_load, MAX_BYTES), chunks, settings)):
+        with _large_builds if sum(_load(chunk, settings) for chunk in head) >= large_load else nullcontext():
             segment = build(head)
         yield segment
 
@@ -153,27 +178,35 @@ def remove_files(folder: Path, files: Iterable[str]) -> None:
             (folder / name).unlink()
 
 
-def _size(rows: int, bits: int, text: int) -> int:
-    return rows * (byte_length(bits) + _ROW_OVERHEAD) + text
+def _size(rows: int, bits: int, text: int, reals: int = 0) -> int:
+    return rows * (byte_length(bits) + _ROW_OVERHEAD) + text + reals
 
 
-def _chunk_size(chunk: Chunk, settings: Settings) -> int:
-    return _size(len(chunk.keys), settings.bits, len(chunk.records))
+def _load(chunk: Chunk, settings: Settings) -> int:
+    reals = chunk.vectors.size // _REALS_SHARE if settings.precision else 0
+    return _size(len(chunk.keys), settings.bits, len(chunk.records), reals)
+
+
+def _made(folder: Path | None) -> str | None:
+    """For temporary files, which the system's own folder might keep in memory."""
+    if folder:
+        folder.mkdir(parents=True, exist_ok=True)
+    return str(folder) if folder else None
 
 
 def _up_to(most: int, chunks: Iterable[Chunk], settings: Settings) -> Iterator[Chunk]:
-    """Take chunks until they pass a size."""
+    """Take chunks until they pass a load."""
     for chunk in chunks:
         yield chunk
-        if (most := most - _chunk_size(chunk, settings)) <= 0:
+        if (most := most - _load(chunk, settings)) <= 0:
             return
 
 
-def _gather(chunks: Iterable[Chunk], settings: Settings, most_rows: int) -> Arrays:
-    """Take chunks until a segment is full."""
+def _gather(chunks: Iterable[Chunk], settings: Settings, most_rows: int, spool: IO[bytes] | None) -> Arrays:
+    """Take chunks until a segment is full. Embeddings go into the spool."""
     keys, checksums, hashes, starts, id_lengths = [], [], [], [np.zeros(1, np.int64)], []
     most_rows = min(most_rows, MAX_BYTES // _size(1, settings.bits, 0) + READ_ROWS)
-    vectors, text, count = np.empty((most_rows, settings.width), np.uint8), bytearray(), 0
+    vectors, text, count = np.empty((0 if spool else most_rows, settings.width), np.uint8), bytearray(), 0
     for chunk in _up_to(MAX_BYTES, chunks, settings):
         own_starts = line_starts(np.frombuffer(chunk.records, np.uint8))
         keys.append(chunk.keys)
@@ -181,10 +214,18 @@ def _gather(chunks: Iterable[Chunk], settings: Settings, most_rows: int) -> Arra
         hashes.append(hashes_of(chunk.ids))
         starts.append(own_starts[1:] + len(text))
         id_lengths.append(id_lengths_of(own_starts, chunk.metadata))
-        vectors[count : count + len(chunk.keys)] = chunk.vectors
+        if spool:
+            spool.write(chunk.vectors.data)
+        else:
+            vectors[count : count + len(chunk.keys)] = chunk.vectors
         text += chunk.records
         count += len(chunk.keys)
     all_keys, all_hashes = np.concatenate(keys), np.concatenate(hashes)
+    centre, reals = np.empty(0), np.empty(0, np.uint8)
+    if spool and settings.precision:
+        spool.seek(0)
+        reals = map_open_file(spool) if count * settings.width > _LARGE_BYTES else np.frombuffer(spool.read(), np.uint8)
+        centre, vectors = derive_bits(as_reals(reals.reshape(count, -1), settings.precision))
     tiles = build_tiles(vectors[:count], settings.bits, all_keys)
     del vectors
     hashed_rows = np.argsort(all_hashes, kind="stable").astype(np.int32)
@@ -198,6 +239,8 @@ def _gather(chunks: Iterable[Chunk], settings: Settings, most_rows: int) -> Arra
         starts=np.concatenate(starts),
         id_lengths=np.concatenate(id_lengths),
         text=np.frombuffer(text, np.uint8),
+        centre=centre,
+        reals=reals,
     )
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from bitnear.disk import Unsound, disk_errors, replacing
 from bitnear.errors import Conflict, InvalidInput, LimitExceeded
 from bitnear.formats import Batch
+from bitnear.formats.reals import as_reals, decode_reals
 from bitnear.limits import Limits
 from bitnear.packing import check_padding
 from bitnear.store.entries import Entries, make_entries
@@ -71,7 +72,10 @@ class Snapshot:
                 if size > self._size:
                     raise ValueError("its rows are larger than the file")
                 tally = tally.plus(Tally.of(chunk.checksums))
-                check_padding(chunk.vectors, self.settings.bits, "a vector")
+                if precision := self.settings.precision:
+                    decode_reals(as_reals(chunk.vectors, precision), self.settings.bits, precision, "vectors")
+                else:
+                    check_padding(chunk.vectors, self.settings.bits, "a vector")
                 batch = Batch(chunk.vectors, *parse_records([chunk.records]), range(len(chunk.keys)))
                 yield make_entries(batch, "a row", limits)
             if self._table.version == FORMAT and tally != self._table.state().tally:

@@ -9,12 +9,15 @@ from numpy.typing import NDArray
 from zlib_ng.zlib_ng import crc32
 
 from bitnear.arguments import one_of, whole_number
-from bitnear.errors import Conflict
+from bitnear.errors import Conflict, InvalidInput
 from bitnear.formats.fingerprint_types import same_type
 from bitnear.formats.model import Header
+from bitnear.formats.reals import TYPES, width_of
 from bitnear.measures.measure import Measure
-from bitnear.options import BitOrder, given
-from bitnear.packing import BIT_ORDERS, MAX_BITS, byte_length
+from bitnear.options import BitOrder, Precision, given
+from bitnear.packing import BIT_ORDERS, MAX_BITS
+
+_DIGITS = 24  # of a float in JSON, with its comma
 
 
 class Settings(NamedTuple):
@@ -24,6 +27,8 @@ class Settings(NamedTuple):
     given_order: BitOrder | None = None
     """None until a user or a file has chosen one."""
     fingerprint: str | None = None
+    precision: Precision | None = None
+    """Only embeddings have one. `bits` is then also the number of their dimensions."""
 
     @property
     def bit_order(self) -> BitOrder:
@@ -36,17 +41,21 @@ class Settings(NamedTuple):
 
     @property
     def header(self) -> Header:
-        return Header(self.bits, self.bit_order, self.fingerprint)
+        return Header(self.bits, self.bit_order, self.fingerprint, self.precision)
 
     @property
     def width(self) -> int:
         """The bytes of a stored vector."""
-        return byte_length(self.bits)
+        return width_of(self.bits, self.precision)
 
     @property
     def shown_width(self) -> int:
         """The most bytes of a vector in a reply."""
-        return 2 * self.width
+        return _DIGITS * self.bits if self.precision else 2 * self.width
+
+    @staticmethod
+    def of_embeddings(dimensions: int, precision: Precision | None) -> "Settings":
+        return Settings(dimensions, "cosine", precision=precision or "float32")
 
     def changed(self, **changes: Any) -> "Settings":
         """These settings with every change that is not None, checked and in their usual spelling."""
@@ -54,13 +63,23 @@ class Settings(NamedTuple):
         if new.given_order is not None:
             one_of("bit_order", new.given_order, BIT_ORDERS)
         measure = Measure.of({"measure": new.measure, "beta": changes.get("beta")}, beta=new.beta)
-        bits = whole_number("bits", new.bits, 1, MAX_BITS)
+        bits = whole_number("dimensions" if new.precision else "bits", new.bits, 1, MAX_BITS)
+        if new.precision is not None:
+            one_of("precision", new.precision, TYPES)
+            if measure.name != "cosine" or measure.beta != 1 or new.given_order or new.fingerprint:
+                raise InvalidInput(
+                    "embeddings are compared by cosine, and take no other measure, beta, bit_order or fingerprint"
+                )
         return new._replace(bits=bits, measure=measure.name, beta=float(measure.beta))
 
     def check_agrees(self, wanted: "Settings", collection: str) -> None:
         """Refuse a request that takes the collection for something else than it is."""
-        for name in ("bits", "measure", "beta", "bit_order"):
+        if bool(self.precision) != bool(wanted.precision):
+            held, other = ("embeddings", "bits") if self.precision else ("bits", "embeddings")
+            raise Conflict(f"collection {collection!r} exists with {held}, not {other}")
+        for name in ("bits", "precision", "measure", "beta", "bit_order"):
             if (stored := getattr(self, name)) != (asked := getattr(wanted, name)):
+                name = "dimensions" if name == "bits" and self.precision else name
                 raise Conflict(f"collection {collection!r} exists with {name} {stored}, not {asked}")
         if wanted.fingerprint and not (self.fingerprint and same_type(self.fingerprint, wanted.fingerprint)):
             raise Conflict(

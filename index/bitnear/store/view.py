@@ -9,15 +9,17 @@ from typing import Any
 import numpy as np
 import orjson
 
-from bitnear.errors import NotFound
-from bitnear.formats import Batch, decode_vector, decode_vectors, encode_hex
+from bitnear.errors import InvalidInput, NotFound
+from bitnear.formats import Batch, decode_vector, decode_vectors
+from bitnear.formats.reals import as_reals, decode_real, decode_reals
 from bitnear.formats.vectors import decode_masks
 from bitnear.limits import Limits
 from bitnear.measures.measure import Measure
-from bitnear.options import MeasureOptions
+from bitnear.options import MeasureOptions, Precision
 from bitnear.packing import Packed
-from bitnear.results import Health, Info, Integers, Metadata, Record
+from bitnear.results import Health, Info, Integers, Metadata, Record, ShownVector
 from bitnear.search.corpus import Corpus, Part
+from bitnear.search.embeddings import Embeddings, Shelf
 from bitnear.search.searchers import Searchers
 from bitnear.store.entries import parse_id
 from bitnear.store.field_values import GAP, value_at
@@ -53,7 +55,8 @@ class View:
 
     def info(self) -> Info:
         own = self.settings
-        return Info(self.name, own.bits, own.measure, own.beta, own.bit_order, own.fingerprint, len(self))
+        reals = own.bits if own.precision else None, own.precision
+        return Info(self.name, own.bits, own.measure, own.beta, own.bit_order, own.fingerprint, len(self), "ok", *reals)
 
     def health(self) -> Health:
         layers = self.layers
@@ -65,20 +68,35 @@ class View:
             return self._default_measure
         return Measure.of(options, self.settings.measure, self.settings.beta)
 
-    def decode(self, vectors: object, name: str = "vectors") -> Packed:
-        """An array, or a list of vectors in any forms."""
-        settings = self.settings
-        if isinstance(vectors, list):
-            self.limits.check("max_batch", len(vectors), f"the number of {name}")
-        most = self.limits.max_decoded_bytes
-        rows = decode_vectors(vectors, settings.bits, settings.input_order, name, settings.fingerprint, most)
+    def need_bits(self, call: str) -> "View":
+        if self.settings.precision:
+            raise InvalidInput(f"{call} works on bits, but collection {self.name!r} holds embeddings")
+        return self
+
+    def decode(self, vectors: object, name: str = "vectors", precision: Precision | None = None) -> Packed:
+        """An array, or a list of vectors in any forms, as they are stored; or embeddings in another precision."""
+        settings, most = self.settings, self.limits.max_decoded_bytes
+        if settings.precision:
+            rows = decode_reals(vectors, settings.bits, precision or settings.precision, name)
+        else:
+            rows = decode_vectors(vectors, settings.bits, settings.input_order, name, settings.fingerprint, most)
         self.limits.check("max_batch", len(rows), f"the number of {name}")
         return rows
 
-    def decode_one(self, vector: object) -> Packed:
+    def decode_queries(self, vectors: object, name: str = "vectors") -> Packed:
+        """Queries for embeddings are always float32."""
+        return self.decode(vectors, name, "float32")
+
+    def decode_query(self, vector: object) -> Packed:
         settings = self.settings
+        if settings.precision:
+            return decode_real(vector, settings.bits, "float32", "vector")
         row = decode_vector(vector, settings.bits, settings.input_order, "vector", settings.fingerprint)
         return np.ndarray((1, len(row)), np.uint8, bytearray(row))
+
+    def queries_of(self, keys: Integers) -> Packed:
+        vectors, precision = self.vectors(keys), self.settings.precision
+        return as_reals(vectors, precision).astype(np.float32).view(np.uint8) if precision else vectors
 
     def decode_masks(self, mask: object, queries: int) -> Packed:
         return decode_masks(mask, self.settings.bits, self.settings.input_order, queries)
@@ -92,13 +110,15 @@ class View:
         """The rows that match, but for some ascending keys, ready to search. `progress` can stop a first filter's reading."""
         if filter is None and leave_out is None:
             return self.whole
-        predicate, parts = self.filter(filter), []
-        for layer in self.layers:
-            if predicate and progress:
-                layer.segment.indexes.fetch(predicate.fields, progress)
-            layer = layer if leave_out is None else layer.without(leave_out)
-            parts.append(Part(layer.segment.tiles, layer.mask(predicate)))
-        return self.searchers.corpus(self.settings.bits, parts)
+        return self.searchers.corpus(self.settings.bits, self._parts(filter, leave_out, progress))
+
+    def embeddings(
+        self, filter: object = None, leave_out: Integers | None = None, progress: Progress | None = None
+    ) -> Embeddings:
+        """As `corpus`, for a collection of embeddings."""
+        if filter is None and leave_out is None:
+            return self._all_embeddings
+        return self._embeddings(self._parts(filter, leave_out, progress))
 
     def keys(self, filter: object = None, least: int = 0) -> Iterator[Integers]:
         """The keys of the rows that match, from one on, ascending and in pieces."""
@@ -184,9 +204,8 @@ class View:
             vectors[places] = layer.segment.stored_vectors(rows)
         return vectors
 
-    def shown_vectors(self, keys: Integers) -> list[str]:
-        """As replies give them."""
-        return [encode_hex(row.tobytes(), self.settings.bit_order) for row in self.vectors(keys)]
+    def shown_vectors(self, keys: Integers) -> Sequence[ShownVector]:
+        return self.settings.header.shown(self.vectors(keys))
 
     def batches(self, keys: Iterable[Integers], labelled: bool = True) -> Iterator[Batch]:
         """The rows of some pieces of keys: with their ids and metadata, or their vectors alone."""
@@ -198,6 +217,33 @@ class View:
     @cached_property
     def longest_record(self) -> int:
         return max((layer.longest_record for layer in self.layers), default=0)
+
+    @cached_property
+    def _all_embeddings(self) -> Embeddings:
+        return self._embeddings(self._parts(None, None, None))
+
+    def _embeddings(self, parts: list[Part]) -> Embeddings:
+        bits, precision = self.settings.bits, self.settings.precision or "float32"
+        return Embeddings(
+            [
+                Shelf(
+                    as_reals(segment.reals, precision),
+                    segment.centre,
+                    segment.keys,
+                    self.searchers.corpus(bits, [part]),
+                )
+                for segment, part in zip((layer.segment for layer in self.layers), parts, strict=True)
+            ]
+        )
+
+    def _parts(self, filter: object, leave_out: Integers | None, progress: Progress | None) -> list[Part]:
+        predicate, parts = self.filter(filter), []
+        for layer in self.layers:
+            if predicate and progress:
+                layer.segment.indexes.fetch(predicate.fields, progress)
+            layer = layer if leave_out is None else layer.without(leave_out)
+            parts.append(Part(layer.segment.tiles, layer.mask(predicate)))
+        return parts
 
     def _lines(self, keys: Integers) -> list[RecordText]:
         layers, firsts = self.layers, self._firsts
