@@ -106,6 +106,18 @@ def test_batches_that_copy_their_panels_and_count_in_legs(count, bits, name):
     assert near == [naive.nearest(rows, query, 30, expected[0][1][-1], measure=name) for query in queries[::9]]
 
 
+@pytest.mark.parametrize(("count", "bits"), [(40_000, 520), (70_000, 2000)])
+def test_lone_queries_that_stream_tiles_too_large_for_the_cache(count, bits):
+    some, queries = samples.with_queries(5000, bits, seed=bits, queries=4)
+    rows = np.vstack([np.roll(some, shift, axis=1) for shift in range(count // 5000)])
+    index, mask = Index(rows), np.arange(bits) % 3 == 0
+    for query, name in zip(queries, ["hamming", "jaccard"] * 2, strict=True):
+        assert hits_of(index.search(query, 30, name, threads=1)) == [naive.nearest(rows, query, 30, measure=name)]
+    planned = index.corpus.plan(Measure.parse("hamming"), 30)
+    found = index.corpus.search(np.packbits(queries[:1], axis=1), planned, {}, masks=np.packbits(mask)[None])
+    assert hits_of(found) == [naive.nearest(rows[:, mask], queries[0, mask], 30, measure="hamming")]
+
+
 @pytest.mark.parametrize("strays", [0, 900])
 def test_distinct_clusters_become_cells_that_spare_the_far_rows(strays):
     rng = np.random.default_rng(5)
@@ -133,7 +145,14 @@ def test_a_guessed_radius_changes_no_answer_even_if_it_is_too_small(margin, thre
 def test_any_small_collection(data, bits, name, beta):
     rows = data.draw(arrays(bool, st.tuples(st.integers(0, 40), st.just(bits))))
     queries = data.draw(arrays(bool, (2, bits)))
-    check(Index(rows), rows, queries, [data.draw(st.integers(1, 12))], measure=name, beta=float(beta))
+    check(
+        Index(rows),
+        rows,
+        queries,
+        [data.draw(st.integers(1, 12))],
+        measure=name,
+        **({} if name == "tversky" else {"beta": float(beta)}),
+    )
 
 
 @pytest.mark.parametrize("threads", [1, 3])

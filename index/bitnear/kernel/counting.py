@@ -15,8 +15,6 @@ import numpy as np
 
 from bitnear.kernel.jit import step
 from bitnear.kernel.lanes import (
-    LANE_BYTES,
-    PANEL_LANES,
     PANEL_WORDS,
     Plane,
     add,
@@ -25,7 +23,6 @@ from bitnear.kernel.lanes import (
     bit_plane,
     lend,
     load,
-    prefetch,
     store,
 )
 from bitnear.kernel.pointers import Pointer, address_of, pointer_at
@@ -41,7 +38,7 @@ LowPlanes = tuple[Plane, Plane, Plane]
 
 
 class Route(NamedTuple):
-    """The columns that a query reads, in whole blocks: first those of its set side, then those of its clear side."""
+    """The columns that a query reads, in one or more whole blocks: its set side's, then its clear side's."""
 
     offsets: int  # the address of a uint32 for each: its distance in bytes from the panel's first column
     turn: int  # how many belong to the set side
@@ -50,13 +47,11 @@ class Route(NamedTuple):
 
 
 @step
-def count_misses(
-    panel: int, route: Route, at: int, pause: int, rows: Plane, budget: int, counters: Pointer, ahead: int
-) -> int:
+def count_misses(panel: int, route: Route, at: int, pause: int, rows: Plane, budget: int, counters: Pointer) -> int:
     """Count the route's columns from `at` to `pause`, and return where the last of these rows overspent the budget.
 
     If some have not, it is `STILL_IN`. Then `counters` holds them and what they have left, and a later call may go on
-    from there. Unless `ahead` is 0, each column that is read is also fetched that many bytes further along.
+    from there.
     """
     depth, nobody = bit_length(budget), bit_plane(0, 0)
     if at:
@@ -75,8 +70,6 @@ def count_misses(
         if at >= end:
             low, eights, on_set_side, end = (~low[0], ~low[1], ~low[2]), ~eights, nobody, pause
         stop, owing = min(max(at + stretch, route.unchecked), at + longest, end), nobody
-        if ahead:
-            fetch_columns(panel + ahead, route.offsets + 4 * at, stop - at)
         while at < stop:
             first, low = _add_block(panel, route.offsets + 4 * at, low)
             second = on_set_side  # what a block without a miss carries
@@ -141,11 +134,3 @@ def _add_two(panel: int, offsets: int, ones: Plane) -> tuple[Plane, Plane]:
     one, other = pointer_at(panel + (offsets & 0xFFFFFFFF), np.int64), pointer_at(panel + (offsets >> 32), np.int64)
     carry, ones = add(ones, load(one), load(other))
     return carry, ones
-
-
-@step
-def fetch_columns(panel: int, offsets: int, columns: int) -> None:
-    """Start fetching a panel's part of so many columns of a route."""
-    for i in range(columns):
-        for lane in range(PANEL_LANES):
-            prefetch(panel + pointer_at(offsets, np.uint32)[i] + lane * LANE_BYTES)

@@ -6,8 +6,18 @@ from bitnear.kernel.budget import ROUNDING, budget_for, distance_by_misses
 from bitnear.kernel.counting import plane_of
 from bitnear.kernel.hits import expect_offers, offer, settle
 from bitnear.kernel.jit import routine, step
-from bitnear.kernel.lanes import Plane, bit_length, bit_plane, count_rows, load, lowest_bit, occupied_words, store
-from bitnear.kernel.pointers import Pointer
+from bitnear.kernel.lanes import (
+    Plane,
+    bit_length,
+    bit_plane,
+    count_rows,
+    load,
+    lowest_bit,
+    occupied_words,
+    prefetch,
+    store,
+)
+from bitnear.kernel.pointers import Pointer, address_of
 from bitnear.kernel.query import BOTH, CLEAR, Query
 
 
@@ -16,6 +26,7 @@ class Panel(NamedTuple):
 
     ones: Pointer
     keys: Pointer
+    rows: int
     fewest: int  # their least popcount
     most: int
 
@@ -34,14 +45,32 @@ def harvest(query: Query, panel: Panel, counters: Pointer) -> int:
         _offer_rows(query, panel, counters, rows & ~certain)
         return 0
     expect_offers(query)
+    rows = _still_within(query, panel, counters, rows)
     if count_rows(rows) > 2 * query.k:
         best = _best(counters, depth, rows, query.k)
         _offer_rows(query, panel, counters, best)
-        shrunk = query.budget - budget_for(query, query.side, panel.fewest, panel.most)
-        rows = rows & ~best & _having(counters, depth, shrunk)
+        rows = _still_within(query, panel, counters, rows & ~best)
     _offer_rows(query, panel, counters, rows)
     grown: int = min(query.found, query.k) - before
     return grown
+
+
+@step
+def expect_harvest(panel: Panel, counters: Pointer) -> None:
+    """Start fetching the popcounts and keys of the rows that are left, so that the waits for them overlap."""
+    occupied = occupied_words(load(counters))
+    while occupied:
+        word, occupied = lowest_bit(occupied), occupied & occupied - 1
+        for bit in (lowest_bit(counters[word]), bit_length(counters[word]) - 1):  # most often these are all
+            prefetch(address_of(panel.ones + (64 * word + bit)))
+            prefetch(address_of(panel.keys + (64 * word + bit)))
+
+
+@step
+def _still_within(query: Query, panel: Panel, counters: Pointer, rows: Plane) -> Plane:
+    """Those of the rows that would pass the present radius, which may have shrunk since the count began."""
+    shrunk = query.budget - budget_for(query, query.side, panel.fewest, panel.most)
+    return rows & _having(counters, bit_length(query.budget), shrunk) if shrunk > 0 else rows
 
 
 @routine

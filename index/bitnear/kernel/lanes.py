@@ -7,6 +7,7 @@ AVX-512, AVX2, SSE or NEON, whichever the CPU has.
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -85,11 +86,16 @@ def store(builder: Any, words: Any, plane: Any) -> None:
     builder.store(plane, builder.bitcast(words, _VECTOR.as_pointer()), align=8)
 
 
-@_instruction(types.none(types.int64))
-def prefetch(builder: Any, address: Any) -> None:
-    """Start fetching the 64 bytes around an address into the second-level cache. Any address will do."""
+def _prefetch(locality: int, builder: Any, address: Any) -> None:
     address = builder.inttoptr(address, cgutils.voidptr_t)
-    _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(2), _I32(1))
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(locality), _I32(1))
+
+
+prefetch = _instruction(types.none(types.int64))(partial(_prefetch, 3))
+"""prefetch(address): start fetching the 64 bytes around it into the cache. Any address will do."""
+
+prefetch_further = _instruction(types.none(types.int64))(partial(_prefetch, 2))
+"""The same for what is needed later: it leaves the first-level cache alone."""
 
 
 @_instruction(_PLANE(types.int64, types.int64))

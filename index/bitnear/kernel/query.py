@@ -35,7 +35,7 @@ QUERY = np.dtype(
         ("fewest", np.int32),  # no row whose popcount lies outside fewest..most is a hit
         ("most", np.int32),
         ("memo_stride", np.int32),  # the bytes from one of its memos to the next
-        ("patience", np.int32),  # see `sweep._route_of`
+        ("patience", np.int32),  # see `sweeping._route_of`
         ("budget", np.int32),  # for the present panel
         # The rest serves the rows that come through.
         ("terms", np.int64, 4),

@@ -33,7 +33,7 @@ def choose_side(query: Query, ones: int) -> int:
 
 @routine
 def plan_route(query: Query, tiling: Tiling, tile: Tile, pitch: int, offsets: Pointer, starts: Pointer) -> None:
-    """Write the route at `offsets`, for columns `pitch` bytes apart. Blanks that no row misses fill its blocks up."""
+    """Write the route at `offsets`, for columns `pitch` bytes apart. Blanks that no row misses fill it up."""
     ordered = tile.lanes >= _ORDERED_LANES and tiling.at.contrast[tile.number] >= LEAST_CONTRAST
     grades = tiling.at.grades + tile.number * tiling.columns
     query.route, length = address_of(offsets), 0
@@ -47,7 +47,7 @@ def plan_route(query: Query, tiling: Tiling, tile: Tile, pitch: int, offsets: Po
                 for i in range(width):
                     offsets[length + i] = columns[i] * pitch
             length += width
-            while length % BLOCK:
+            while length % BLOCK or not length:
                 offsets[length] = (tiling.columns + (side == SET)) * pitch
                 length += 1
     query.length = length

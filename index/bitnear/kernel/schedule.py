@@ -11,17 +11,21 @@ import numpy as np
 from bitnear.kernel.budget import MEMO_BYTES, MEMOS, narrow_window, out_of_reach
 from bitnear.kernel.counting import BLOCK, COUNTER_WORDS
 from bitnear.kernel.jit import routine, step
-from bitnear.kernel.lanes import LANE_ROWS, PANEL_WORDS
+from bitnear.kernel.lanes import LANE_ROWS, PANEL_LANES, PANEL_WORDS
 from bitnear.kernel.pointers import Pointer, address_of, pointer_at, record_at
-from bitnear.kernel.query import NO_KEY, QUERY, QUERY_BYTES, Query
+from bitnear.kernel.query import BOTH, NO_KEY, QUERY, QUERY_BYTES, Query
 from bitnear.kernel.ranking import key_of, put
-from bitnear.kernel.routes import LEAST_CONTRAST
+from bitnear.kernel.routes import LEAST_CONTRAST, choose_side
+from bitnear.kernel.streaming import stream
 from bitnear.kernel.survey import bound_tiles, rank_tiles
-from bitnear.kernel.sweep import TALLY, TEAM, Scratch, sweep
+from bitnear.kernel.sweeping import TEAM, sweep
 from bitnear.kernel.tiles import BLANKS, GRADES, Tiling, open_tile
+from bitnear.kernel.visits import TALLY, Scratch, Visit, panels_from
 from bitnear.packing import ceil_div
 
 _FIRST_ROUND, _SECOND_ROUND = range(2)
+_FEW_TILES = 8
+_SWEPT_READS = 1.5  # of the average column; more than one query ever has
 _LINE = 64  # bytes
 
 
@@ -50,9 +54,9 @@ class Workspace(NamedTuple):
 
 
 @routine
-def carve(address: int, count: int, bits: int, tiles: int) -> Workspace:
+def carve(address: int, count: int, bits: int, tiles: int, tile_lanes: int) -> Workspace:
     """Lay a workspace out from an address. Laid out from 0, its `end` tells how many bytes to allocate."""
-    words = (bits + 63) >> 6
+    words, panels = (bits + 63) >> 6, ceil_div(tile_lanes, PANEL_LANES)
     records, at = _take(_aligned(address), count * QUERY_BYTES, np.uint8)
     memos, at = _take(at, count * MEMOS * MEMO_BYTES // 8, np.int64)
     own_words, at = _take(at, count * words, np.int64)
@@ -64,11 +68,12 @@ def carve(address: int, count: int, bits: int, tiles: int) -> Workspace:
     tally, at = _take(at, _LINE, np.uint8)
     starts, at = _take(at, GRADES, np.int64)
     allowed, at = _take(at, PANEL_WORDS, np.int64)
-    counters, at = _take(at, min(count, TEAM) * COUNTER_WORDS, np.int64)
+    counters, at = _take(at, max(min(count, TEAM), panels) * COUNTER_WORDS, np.int64)
+    budgets, at = _take(at, panels, np.int64)
     copy, at = _take(at, (64 * words + BLANKS) * PANEL_WORDS if count > 1 else 0, np.int64)
     columns, at = _take(at, count * 64 * words, np.uint16)
     routes, at = _take(at, count * (64 * words + 2 * BLOCK), np.uint32)
-    scratch = Scratch(address_of(tally), visitors, routes, starts, allowed, counters, copy)
+    scratch = Scratch(address_of(tally), visitors, routes, starts, counters, budgets, allowed, copy)
     return Workspace(
         count, address_of(records), memos, own_words, apart, rounds, sums, nearest, columns, scratch, at + _LINE
     )
@@ -102,7 +107,20 @@ def search_tiling(space: Workspace, tiling: Tiling, mask: int, first_lane: int, 
                 visitors, turned_away = _admit(space, tiling, tile.number, this_round, stripe)
                 tally.skipped += turned_away * rows
                 if visitors:
-                    sweep(tiling, tile, first, mask, space.scratch, visitors)
+                    _read_tile(Visit(tiling, tile, panels_from(tile, first), mask, space.scratch), visitors)
+
+
+@step
+def _read_tile(visit: Visit, visitors: int) -> None:
+    """Together if the visitors share enough columns to pay for copying them all, and otherwise one by one."""
+    reads = 0
+    for i in range(visitors):
+        reads += choose_side(record_at(visit.scratch.visitors[i], QUERY), visit.tiling.at.typical[visit.tile.number])
+    if reads >= _SWEPT_READS * visit.tiling.columns:
+        sweep(visit, visitors)
+    else:
+        for i in range(visitors):
+            stream(visit, record_at(visit.scratch.visitors[i], QUERY))
 
 
 @step
@@ -134,7 +152,10 @@ def _survey(space: Workspace, tiling: Tiling, q: int, prune: bool) -> None:
         put(space.nearest, number, 0.0, number)
     if prune:
         bound_tiles(query, tiling, apart)
-    if tiling.tiles > 1 and query.k < tiling.rows:  # otherwise no order would shrink the radius sooner
+    # A batch that reads most columns would pay more for a second round of a few tiles than a first could save it.
+    dense = query.two_sided or query.usual_side == BOTH
+    one_round = space.queries > 1 and dense and tiling.tiles < _FEW_TILES
+    if tiling.tiles > 1 and query.k < tiling.rows and not one_round:
         early = 1 + tiling.tiles // 64
         rank_tiles(query, tiling, early if space.queries > 1 else tiling.tiles, space.sums, space.nearest)
         for place in range(early):

@@ -13,8 +13,8 @@ from bitnear.kernel.pointers import Pointer, address_of, free, owner_of, pointer
 from bitnear.kernel.query import NO_KEY, QUERY, QUERY_BYTES, Query, read_query
 from bitnear.kernel.ranking import distance_of, key_of
 from bitnear.kernel.schedule import Stripe, Workspace, carve, search_tiling
-from bitnear.kernel.sweep import TALLY
 from bitnear.kernel.tiles import open_tiling
+from bitnear.kernel.visits import TALLY
 from bitnear.measures.formulas import Terms
 from bitnear.packing import Packed
 from bitnear.results import Integers
@@ -64,11 +64,13 @@ def _traverse(parts: Integers, queries: Packed, asked: Any, allowance: int, shar
 
     It returns no array, because Numba makes those by calling Python, where it would swallow a Ctrl-C.
     """
-    criteria, stripe, count, tiles = Criteria(*asked), Stripe(*share), len(queries), 0
+    criteria, stripe, count = Criteria(*asked), Stripe(*share), len(queries)
+    tiles = lanes = 0
     for part in range(len(parts)):
-        tiles = max(tiles, open_tiling(parts[part, 0]).tiles)
-    memory = np.empty(carve(0, count, criteria.bits, tiles).end, np.uint8)
-    space = carve(address_of(pointer_to(memory)), count, criteria.bits, tiles)
+        tiling = open_tiling(parts[part, 0])
+        tiles, lanes = max(tiles, tiling.tiles), max(lanes, min(tiling.lanes, tiling.tile_lanes))
+    memory = np.empty(carve(0, count, criteria.bits, tiles, lanes).end, np.uint8)
+    space = carve(address_of(pointer_to(memory)), count, criteria.bits, tiles, lanes)
     _begin(space, pointer_to(queries), queries.shape[1], criteria, stripe, tiles > 1)
 
     tally, prune = record_at(space.scratch.tally, TALLY), criteria.prune and not criteria.masked

@@ -1,0 +1,93 @@
+"""A visit of some queries to one tile: what both ways of reading it, `streaming` and `sweeping`, work with."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bitnear.kernel.harvest import Panel
+from bitnear.kernel.jit import step
+from bitnear.kernel.lanes import (
+    LANE_ROWS,
+    LANE_WORDS,
+    PANEL_LANES,
+    PANEL_ROWS,
+    PANEL_WORDS,
+    any_row,
+    bit_plane,
+    load,
+    lowest_bit,
+    store,
+)
+from bitnear.kernel.pointers import Pointer, pointer_at
+from bitnear.kernel.query import first_bits
+from bitnear.kernel.tiles import Tile, Tiling, span
+from bitnear.packing import ceil_div
+
+TALLY = np.dtype(
+    [
+        ("allowance", np.int64),  # how many more hits the traversal may collect
+        ("skipped", np.int64),  # the rows that queries had no need to count
+        ("fetched", np.int64),  # the columns of a sweep's next panel that are on their way
+    ]
+)
+
+
+class Scratch(NamedTuple):
+    """The working memory of a visit."""
+
+    tally: int  # its address
+    visitors: Pointer  # the addresses of their records
+    routes: Pointer
+    starts: Pointer  # one for each grade
+    counters: Pointer  # COUNTER_WORDS for each panel of a stream, or for each member of a sweep's team
+    budgets: Pointer  # one for each panel of a stream
+    allowed: Pointer  # a plane: the rows of a sweep's panel that count
+    copy: Pointer  # of that panel
+
+
+class Visit(NamedTuple):
+    tiling: Tiling
+    tile: Tile
+    panels: int  # a bit for each of the tile's panels that is searched
+    mask: int  # the address of the tiling's, or 0
+    scratch: Scratch
+
+
+@step
+def panels_from(tile: Tile, lane: int) -> int:
+    """A bit for each of the tile's panels from this lane of the tiling on."""
+    return first_bits(ceil_div(tile.lanes, PANEL_LANES)) & ~first_bits((lane - tile.first_lane) // PANEL_LANES)
+
+
+@step
+def open_panel(visit: Visit, number: int) -> Panel:
+    tiling, lane = visit.tiling, visit.tile.first_lane + number * PANEL_LANES
+    (fewest, most), slot = span(tiling, lane, min(lane + PANEL_LANES, tiling.lanes)), lane * LANE_ROWS
+    return Panel(tiling.at.ones + slot, tiling.at.keys + slot, min(PANEL_ROWS, tiling.rows - slot), fewest, most)
+
+
+@step
+def panel_near(visit: Visit, ones: int) -> int:
+    """The first of the visit's panels that reaches this popcount, or else the last."""
+    panels = visit.panels
+    while panels & panels - 1 and open_panel(visit, lowest_bit(panels)).most < ones:
+        panels &= panels - 1
+    number: int = lowest_bit(panels)
+    return number
+
+
+@step
+def allow(visit: Visit, number: int, plane: Pointer) -> bool:
+    """Write the rows of a panel that exist and that the mask allows, and tell whether there are any."""
+    tiling, lane = visit.tiling, visit.tile.first_lane + number * PANEL_LANES
+    rows = tiling.rows - lane * LANE_ROWS
+    store(plane, bit_plane(1, 0))
+    if rows < PANEL_ROWS:
+        for word in range(PANEL_WORDS):
+            plane[word] = first_bits(rows - 64 * word)
+    if not visit.mask:
+        return True
+    for word in range(min(tiling.lanes - lane, PANEL_LANES) * LANE_WORDS):
+        plane[word] &= pointer_at(visit.mask, np.int64)[lane * LANE_WORDS + word]
+    some: bool = any_row(load(plane))
+    return some
