@@ -16,7 +16,7 @@ from bitnear.results import Integers
 from bitnear.store import segment as segments
 from bitnear.store.field_index import FieldIndexes, mask_of
 from bitnear.store.filters import Predicate
-from bitnear.store.records import Records, RecordText, Spans, id_of, line_starts
+from bitnear.store.records import Records, RecordText, Spans, id_of
 from bitnear.store.segment import Segment
 from bitnear.store.state import Tally
 from bitnear.store.table import Checksums, Edit
@@ -38,9 +38,7 @@ class Edits:
     @cached_property
     def records(self) -> Records:
         """In the order of `rows`."""
-        edits = [self.lines[row] for row in self.rows.tolist()]
-        text = np.frombuffer(b"".join(edit.record for edit in edits), np.uint8)
-        return Records(text, line_starts(text), np.array([edit.id_length for edit in edits], np.int32))
+        return Records.of([self.lines[row] for row in self.rows.tolist()])
 
     @cached_property
     def indexes(self) -> tuple[FieldIndexes, Mask]:
