@@ -15,7 +15,6 @@ from bitnear import Index
 _SECONDS = 0.3  # of the peer's time in one round
 _CLOSE = 1.3
 _TRIAL_BATCH = 32
-_ONE_BY_ONE = 100  # queries of a batch that are given to a peer that has no batches
 _FINGERPRINTS = ("morgan", "chembl", "rdkit", "maccs", "varied")
 
 
@@ -80,15 +79,15 @@ def race(
     parts = [queries[i * batch : (i + 1) * batch] for i in range(min(calls, len(queries) // batch))]
     timings = {name: _turns(ours, rivals[name], parts) for name in rivals if pace[name] <= _CLOSE * best}
     for name in sorted(timings, key=lambda name: timings[name][1]):
-        partly = rivals[name].one_by_one and batch > _ONE_BY_ONE
-        yield faster(job, timings[name][0], name + f" on {_ONE_BY_ONE} of them" * partly, timings[name][1])
+        peer = name if batch <= rivals[name].most else f"{name}, on {rivals[name].most} of the queries"
+        yield faster(job, timings[name][0], peer, timings[name][1])
         if rivals[name].selects:
             return
 
 
 def _turns(ours: Callable[[Any], Any], peer: peers.Peer, parts: list[Any]) -> tuple[float, float]:
     """Our seconds a query, and the peer's."""
-    share = min(len(parts[0]), _ONE_BY_ONE) if peer.one_by_one else len(parts[0])
+    share = min(len(parts[0]), peer.most)
     calls = [(part, peer.prepare(part[:share])) for part in parts]
     sides = [lambda call: ours(call[0]), lambda call: peer.search(call[1])]
     our_seconds, their_seconds = in_turns(sides, calls, _same_distances if peer.selects else None)

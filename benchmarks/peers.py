@@ -17,13 +17,14 @@ from bitnear.packing import Packed
 
 Search = Callable[[Packed], Any]
 
+_NUMKONG_BATCH = 512
 _NUMKONG_BLOCK = 1 << 18  # distances, which stay in the core's cache
 
 
 class Peer(NamedTuple):
     prepare: Search  # packed queries into the peer's own form, which is not timed
     search: Search
-    one_by_one: bool = False  # it has no batches, so part of a batch tells its pace
+    most: int = 1 << 30  # queries of a batch that it is given, since more would not make it faster a query
     selects: bool = True  # it finds the nearest, and not only the distances
 
 
@@ -81,7 +82,7 @@ class FPSim2:
 def numkong_distances(rows: Packed, measure: str, batch: int) -> Peer:
     """Every distance, a block of rows at a time. NumKong has no top k, and is not charged for one."""
     distances = numkong.hammings_packed if measure == "hamming" else numkong.jaccards_packed
-    size = max(_NUMKONG_BLOCK // batch, 512)
+    size = _NUMKONG_BLOCK // min(batch, _NUMKONG_BATCH)
     blocks = [numkong.hammings_pack(rows[start : start + size]) for start in range(0, len(rows), size)]
     differing, either = (
         np.bitwise_count(each(rows[0], rows[:size])).sum(1) for each in (np.bitwise_xor, np.bitwise_or)
@@ -94,7 +95,7 @@ def numkong_distances(rows: Packed, measure: str, batch: int) -> Peer:
         for block in blocks:
             distances(queries, block, out=outputs(len(queries))[block is blocks[-1]])
 
-    return Peer(np.asarray, search, selects=False)
+    return Peer(np.asarray, search, _NUMKONG_BATCH, selects=False)
 
 
 def hold_to_avx2() -> None:
@@ -114,7 +115,7 @@ def nearest(rows: Packed, k: int, measure: str, threads: int = 1, batch: int = 1
     if measure in ("jaccard", "dice", "cosine"):
         fpsim = FPSim2(rows)
         peers["FPSim2"] = Peer(
-            fpsim.layout, lambda queries: [fpsim.search(query, k, 0, measure) for query in queries], one_by_one=True
+            fpsim.layout, lambda queries: [fpsim.search(query, k, 0, measure) for query in queries], most=100
         )
     if measure in ("hamming", "jaccard") and threads == 1:
         peers["NumKong, distances only"] = numkong_distances(rows, measure, batch)

@@ -92,17 +92,15 @@ def measures(data: Data) -> Iterator[Row]:
     settings = [
         {"measure": name, "beta": beta, "weights": (0.7, 0.3) if name == "tversky" else None}
         for name in MEASURES
-        for beta in (1, 0.35)
+        for beta in ((1,) if name == "tversky" else (1, 0.35))
     ]
     for name in ("chembl2048", "mpnet768", "orb256"):
         course = course_of(data, name)
-        seconds = _apart(
-            [partial(course.ours.search, threads=1, **each) for each in settings], course.vectors.queries[:96]
-        )
+        ways = [partial(course.ours.search, threads=1, **each) for each in settings]
+        _, *seconds = _apart([ways[-1], *ways], course.vectors.queries[:100])  # whichever goes first is slowed
         slowest = settings[int(np.argmax(seconds))]
-        yield costs(
-            course.job(f"{slowest['measure']} at β = {slowest['beta']}", 1), max(seconds), "jaccard", seconds[0]
-        )
+        job = course.job(f"{slowest['measure']} at β = {slowest['beta']}", 1)
+        yield costs(job, max(seconds), "jaccard", seconds[0])
 
 
 def rare_measures(data: Data) -> Iterator[Row]:

@@ -17,18 +17,19 @@ _STRAGGLING = 4  # a panel's last row goes out about this many misses later than
 
 @step
 def choose_side(query: Query, ones: int) -> int:
-    """Take the side on which rows of about this popcount overspend soonest, and return how many columns it has.
+    """Take the side on which rows of about this popcount overspend soonest, and guess how many columns it will read.
 
     A row misses a set bit about as often as its own bits are clear, and a clear bit as often as they are set.
     """
-    query.side = query.usual_side
+    query.side, most = query.usual_side, query.bits
     if query.two_sided and query.radius < np.inf:
         ones = min(max(ones, query.fewest), query.most)
-        on_set = budget_for(query, SET, ones, ones) + _STRAGGLING
-        on_clear = on_set + ones - query.ones
-        query.side = CLEAR if on_clear * (query.bits - ones) < on_set * ones else SET
+        misses = budget_for(query, SET, ones, ones) + _STRAGGLING
+        on_set = misses * query.bits / max(query.bits - ones, 1)
+        on_clear = (misses + ones - query.ones) * query.bits / max(ones, 1)
+        query.side, most = CLEAR if on_clear < on_set else SET, int(min(on_set, on_clear))
     width: int = query.widths[SET] + query.widths[CLEAR] if query.side == BOTH else query.widths[query.side]
-    return width
+    return min(width, most)
 
 
 @routine

@@ -21,7 +21,8 @@ MAX_PAIRS = 100_000_000
 
 _SAMPLE_ROWS = 1024
 _LEAST_SAMPLE = 32
-_TRIANGLE_LANES = 8  # in one step of the triangle, inside which pairs are counted twice: whole panels
+_TRIANGLE_STEPS = 16  # or more, since inside each step pairs are counted twice
+_MOST_STEP_LANES = 16
 _RUN_ROWS = 32_768  # queries taken out of the columns at a time
 
 
@@ -175,12 +176,13 @@ class Join:
 
 def _triangle_runs(corpus: Corpus) -> Iterator[Run]:
     """The rows of a few lanes at a time, each run starting at its own first lane: together, the upper triangle."""
-    size = _TRIANGLE_LANES * LANE_ROWS
+    lanes = min(max(corpus.slots // (_TRIANGLE_STEPS * LANE_ROWS) & -2, 2), _MOST_STEP_LANES)  # whole panels
+    size = lanes * LANE_ROWS
     for number, part in enumerate(corpus.parts):
         slots = part.slots()
         for i, here in enumerate(np.split(slots, slots.searchsorted(np.arange(size, len(part.tiles), size)))):
             if len(here):
-                yield Run(part.tiles.keys[here], part.tiles.vectors(here), (number, i * _TRIANGLE_LANES))
+                yield Run(part.tiles.keys[here], part.tiles.vectors(here), (number, i * lanes))
 
 
 def _slots_from(corpus: Corpus, part: int, lane: int) -> int:
