@@ -17,23 +17,24 @@ _STRAGGLING = 4  # a panel's last row goes out about this many misses later than
 
 @step
 def choose_side(query: Query, ones: int) -> int:
-    """Take the side on which rows of about this popcount overspend soonest, and return how many columns it has.
+    """Take the side on which rows of about this popcount overspend soonest, and guess how many columns it will read.
 
     A row misses a set bit about as often as its own bits are clear, and a clear bit as often as they are set.
     """
-    query.side = query.usual_side
+    query.side, most = query.usual_side, query.bits
     if query.two_sided and query.radius < np.inf:
         ones = min(max(ones, query.fewest), query.most)
-        on_set = budget_for(query, SET, ones, ones) + _STRAGGLING
-        on_clear = on_set + ones - query.ones
-        query.side = CLEAR if on_clear * (query.bits - ones) < on_set * ones else SET
+        misses = budget_for(query, SET, ones, ones) + _STRAGGLING
+        on_set = misses * query.bits / max(query.bits - ones, 1)
+        on_clear = (misses + ones - query.ones) * query.bits / max(ones, 1)
+        query.side, most = CLEAR if on_clear < on_set else SET, int(min(on_set, on_clear))
     width: int = query.widths[SET] + query.widths[CLEAR] if query.side == BOTH else query.widths[query.side]
-    return width
+    return min(width, most)
 
 
 @routine
 def plan_route(query: Query, tiling: Tiling, tile: Tile, pitch: int, offsets: Pointer, starts: Pointer) -> None:
-    """Write the route at `offsets`, for columns `pitch` bytes apart. Blanks that no row misses fill its blocks up."""
+    """Write the route at `offsets`, for columns `pitch` bytes apart. Blanks that no row misses fill it up."""
     ordered = tile.lanes >= _ORDERED_LANES and tiling.at.contrast[tile.number] >= LEAST_CONTRAST
     grades = tiling.at.grades + tile.number * tiling.columns
     query.route, length = address_of(offsets), 0
@@ -47,7 +48,7 @@ def plan_route(query: Query, tiling: Tiling, tile: Tile, pitch: int, offsets: Po
                 for i in range(width):
                     offsets[length + i] = columns[i] * pitch
             length += width
-            while length % BLOCK:
+            while length % BLOCK or not length:
                 offsets[length] = (tiling.columns + (side == SET)) * pitch
                 length += 1
     query.length = length
