@@ -8,10 +8,11 @@ import struct
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Thread
 from typing import Any
 
 import numpy as np
@@ -32,11 +33,11 @@ def _process(command: list[Any], stop: int = signal.SIGTERM, **options: Any) -> 
 
 
 @contextmanager
-def bitnear_service(rows: Packed, bits: int, measure: str) -> Iterator[Address]:
+def bitnear_service(rows: Packed, bits: int, measure: str, metadata: list[dict] | None = None) -> Iterator[Address]:
     """`bitnear serve` with its defaults, and the rows as the collection `rows`."""
     with TemporaryDirectory() as folder:
         with Database(folder) as db:
-            db.create("rows", bits, measure).upsert(rows, range(len(rows)))
+            db.create("rows", bits, measure).upsert(rows, range(len(rows)), metadata)
         with serving(Path(folder)) as (address, _):
             yield address
 
@@ -58,6 +59,24 @@ def faiss_service(rows: Packed) -> Iterator[Address]:
         command = [sys.executable, "-m", "benchmarks.faiss_service", path, str(listener.fileno())]
         with _process(command, pass_fds=[listener.fileno()], cwd=Path(__file__).parent.parent):
             yield listener.getsockname()
+
+
+@contextmanager
+def echo(reply: bytes) -> Iterator[Callable[[], bytes]]:
+    """A call that fetches these bytes from a thread, over a loopback connection that stays open."""
+    with socket.create_server(("127.0.0.1", 0)) as listener, socket.create_connection(listener.getsockname()) as near:
+
+        def answer(far: socket.socket) -> None:
+            with far:
+                while far.recv(1):
+                    far.sendall(reply)
+
+        def fetch() -> bytes:
+            near.send(b"?")
+            return near.recv(len(reply), socket.MSG_WAITALL)
+
+        Thread(target=answer, args=listener.accept()[:1], daemon=True).start()
+        yield fetch
 
 
 def has_pgvector() -> bool:

@@ -20,7 +20,12 @@ from benchmarks.datasets import QUERIES, RECIPES
 from bitnear.packing import Packed
 
 CHEMBL = "https://ftp.ebi.ac.uk/pub/databases/chembl/ChEMBLdb/releases/chembl_33/chembl_33_chemreps.txt.gz"
-MODEL = "sentence-transformers/all-mpnet-base-v2"
+MODELS = {
+    "mpnet": ("sentence-transformers/all-mpnet-base-v2", None),
+    "minilm": ("sentence-transformers/all-MiniLM-L6-v2", None),
+    "e5": ("intfloat/e5-small-v2", "query: "),
+}
+"""Each with the prompt that it expects."""
 
 Options = argparse.Namespace
 
@@ -79,8 +84,8 @@ def mnist(count: int, options: Options) -> Packed:
     return np.packbits(pixels >= 0.5, axis=1)
 
 
-def mpnet(count: int, options: Options) -> Packed:
-    """The signs of the embeddings of WordNet's definitions. In its data files, a gloss follows a bar."""
+def embedded(name: str, count: int, options: Options) -> np.ndarray:
+    """The embeddings of WordNet's definitions. In its data files, a gloss follows a bar."""
     from sentence_transformers import SentenceTransformer
 
     definitions = set()
@@ -89,7 +94,8 @@ def mpnet(count: int, options: Options) -> Packed:
         definitions.update(gloss.partition(";")[0].strip() for gloss in glosses)
     if not definitions:
         raise SystemExit(f"{options.wordnet} has none of WordNet's data files: give their folder as --wordnet")
-    return np.packbits(SentenceTransformer(MODEL).encode(drawn(sorted(definitions), count)) > 0, axis=1)
+    model, prompt = MODELS[name]
+    return SentenceTransformer(model).encode(drawn(sorted(definitions), count), prompt=prompt)
 
 
 def photographs(options: Options) -> Iterator[Any]:
@@ -134,7 +140,8 @@ BUILDERS: dict[str, Callable[[int, Options], Packed]] = {
     "maccs167": partial(moses, "maccs"),
     "chembl2048": chembl,
     "mnist784": mnist,
-    "mpnet768": mpnet,
+    "mpnet768": lambda count, options: np.packbits(embedded("mpnet", count, options) > 0, axis=1),
+    **{f"{name}_reals": partial(embedded, name) for name in MODELS},
     "orb256": orb,
     "phash64": phash,
 }
@@ -151,7 +158,7 @@ def main() -> None:
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
     for name in options.sets:
-        rows = BUILDERS[name](options.rows or RECIPES[name].rows + QUERIES, options)
+        rows = BUILDERS[name](options.rows or RECIPES.get(name, RECIPES["mpnet768"]).rows + QUERIES, options)
         np.save(options.folder / f"{name}.npy", rows)
         print(f"{name}: {len(rows):,} rows")
 

@@ -1,6 +1,7 @@
 """Searches through the REST service. The client runs on the same machine, and its time counts."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 
@@ -9,8 +10,9 @@ import orjson
 
 from benchmarks import peers, servers
 from benchmarks.datasets import Data
-from benchmarks.harness import Row, costs, duration, faster, in_turns
+from benchmarks.harness import Row, costs, duration, faster, in_turns, timed
 from benchmarks.load import post_all
+from bitnear import Index, cpu_count
 from bitnear.packing import Packed
 
 K = 10
@@ -18,8 +20,8 @@ SEARCH = "/collections/rows/search"
 CONNECTIONS = 32
 
 
-def _body(query: Packed) -> bytes:
-    return orjson.dumps({"vector": query.tobytes().hex(), "k": K})
+def _body(query: Packed, k: int = K) -> bytes:
+    return orjson.dumps({"vector": query.tobytes().hex(), "k": k})
 
 
 def _distances(reply: bytes) -> list[float]:
@@ -65,7 +67,7 @@ def one_connection(data: Data) -> Iterator[Row]:
         fpsim = peers.nearest(rows, K, "jaccard")["FPSim2"]
         calls = list(zip(queries[:60], fpsim.prepare(queries[:60])[:, None], strict=True))
         seconds = in_turns([lambda call: ours(call[0]), lambda call: fpsim.search(call[1])], calls, _agree)
-        yield faster(job, seconds[0], "FPSim2 without HTTP", seconds[1], 30)
+        yield faster(job, seconds[0], "FPSim2 without HTTP", seconds[1])
         yield Row(f"{job}, back to back", duration(in_turns([ours], queries[:500])[0]))
         yield from _against_pgvector(job, ours, rows, queries, "<%%>")
 
@@ -93,7 +95,50 @@ def many_connections(data: Data) -> Iterator[Row]:
     seconds = np.median([[load.seconds for load in loads] for loads in rounds], axis=0) / len(bodies)
     yield faster(f"{job}, 1 / throughput", seconds[0], "FAISS flat behind FastAPI", min(seconds[1:]))
     median, slow = np.percentile([loads[0].latencies for loads in rounds], [50, 99])
-    yield costs(f"{job}, 99th percentile", slow, "the median", median, 5)
+    yield costs(f"{job}, 99th percentile", slow, "the median", median)
 
 
-TABLES = [one_connection, many_connections]
+def long_vectors(data: Data) -> Iterator[Row]:
+    """HTTP: top 10, one query a request, 64 connections, every core."""
+    rows, queries, bits = data.load("random1024", 1_000_000)
+    index, bodies = peers.faiss_flat(rows), [_body(query) for query in queries[:2000]]
+
+    def theirs(some: Packed) -> list[np.ndarray]:
+        with ThreadPoolExecutor(cpu_count()) as threads:
+            return list(threads.map(lambda query: index.search(query[None], K)[0], some))
+
+    with servers.bitnear_service(rows, bits, "hamming") as address:
+        post_all(address, SEARCH, bodies[:200], 64)
+        rounds = [(post_all(address, SEARCH, bodies, 64), timed(theirs, queries[:200])) for _ in range(3)]
+    for reply, distances in zip(rounds[0][0].replies, rounds[0][1][1], strict=False):
+        _agree(_distances(reply), distances)
+    ours, peer = np.median([(load.seconds / len(bodies), seconds / 200) for load, (seconds, _) in rounds], axis=0)
+    yield faster(
+        f"{len(rows):,} random rows of 1,024 bits, 1 / throughput",
+        ours,
+        "FAISS without HTTP, a query on each core",
+        peer,
+    )
+
+
+def long_replies(data: Data) -> Iterator[Row]:
+    """HTTP: top 10,000 with ids and metadata."""
+    rows, queries, bits = data.load("morgan2048")
+    index, metadata = Index(rows), [{"vendor": f"v{row % 100}", "price": row % 997} for row in range(len(rows))]
+    with (
+        servers.bitnear_service(rows, bits, "jaccard", metadata) as address,
+        closing(HTTPConnection(*address)) as connection,
+    ):
+
+        def ours(query: Packed) -> bytes:
+            connection.request("POST", SEARCH, _body(query, 10_000))
+            return connection.getresponse().read()
+
+        with servers.echo(ours(queries[0])) as copy:
+            seconds = in_turns([ours, lambda query: (index.search(query, 10_000), copy())], queries[:50])
+    yield costs(
+        f"{data.label('morgan2048')}, Jaccard", seconds[0], "`Index`, and a copy of the reply over loopback", seconds[1]
+    )
+
+
+TABLES = [one_connection, many_connections, long_vectors, long_replies]

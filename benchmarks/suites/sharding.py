@@ -12,6 +12,7 @@ import numpy as np
 import bitnear
 from benchmarks.datasets import Data
 from benchmarks.harness import Row, duration, in_turns
+from bitnear.database.answers import Answer
 from bitnear.packing import Packed
 from bitnear.search.corpus import Corpus
 from bitnear.search.searchers import Threads
@@ -65,7 +66,7 @@ def compare(folder: Path, queries: Packed, label: str) -> Iterator[Row]:
 
 def _nearest(view: View, corpus: Corpus, threads: int | None, queries: Packed) -> list[bitnear.Hit]:
     found = corpus.search(queries, corpus.plan(view.measure({}), 10), {"threads": threads})
-    return view.hits(found.rows, found.distances)
+    return Answer(view, found).hits()
 
 
 def _agree(ours: list[bitnear.Hit], local: list[bitnear.Hit]) -> None:

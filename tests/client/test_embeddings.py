@@ -44,7 +44,8 @@ def test_every_distance_is_true_and_an_exact_search_misses_nothing(docs):
     [own] = docs.search(rows[7], k=1, with_vectors=True).hits
     assert (own.id, own.distance, own.similarity, own.vector) == ("7", 0, 1, rows[7].tolist())
     assert numbers(docs.search(id=7, exact=True).hits) == twin.nearest(rows, rows[7], 11)[1:]
-    assert numbers(docs.search(-rows[7], k=6000).hits) == twin.nearest(rows, -rows[7])
+    every = docs.search(-rows[7], k=6000).hits
+    assert [hit.distance for hit in every] == pytest.approx(np.sort(twin.distances(rows, -rows[7])), abs=1e-8)
 
 
 def test_a_filter_comes_before_the_shortlist(docs):

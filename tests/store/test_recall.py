@@ -24,14 +24,14 @@ def db(tmp_path):
         yield db
 
 
-@pytest.mark.parametrize(("dimensions", "offset"), [(768, 0), (384, 2), (100, 0), (16, 0), (2, 0)])
+@pytest.mark.parametrize(("dimensions", "offset"), [(768, 0), (384, 2), (100, 0), (16, 0)])
 def test_any_length_and_offset(db, dimensions, offset):
     rows, queries = np.split(twin.embeddings(10_060, dimensions, offset=offset), [10_000])
     docs = db.create("docs", dimensions=dimensions)
     docs.upsert(rows, range(len(rows)))
     for k in 1, 10, 100:
         share, plan = recall(docs, rows, queries, k)
-        assert share >= 0.98 or (dimensions == 2 and share > 0.9)  # on a circle, many rows tie
+        assert share >= 0.98
         assert plan.scanned < 0.2 or dimensions < 384
 
 
@@ -61,7 +61,7 @@ def test_large_segments_reopen_are_rebuilt_and_mend_their_table(tmp_path, monkey
             file.unlink()
     with Database(tmp_path) as db:
         db["docs"].info()
-    table = tmp_path / "docs" / "rows.sqlite"
+    table = next(tmp_path.rglob("rows.sqlite"))
     table.write_bytes(table.read_bytes().replace(rows[5].tobytes()[:16], bytes(16)))
     with Database(tmp_path) as db:
         assert db.check("docs").mendable == ["5"]

@@ -10,6 +10,7 @@ from bitnear.formats.fingerprints import SMILES_FIELD, check_computable
 from bitnear.formats.smarts import Pattern, pickled
 from bitnear.measures.measure import Measure
 from bitnear.options import Filter, SubstructureOptions, checked
+from bitnear.packing import Packed
 from bitnear.results import Integers, Matches
 from bitnear.store.view import View
 from bitnear.work import cpu_count
@@ -24,7 +25,7 @@ def substructure(view: View, pattern: object, k: int | None, filter: Filter, opt
         view.limits.check("max_k", k := whole_number("k", k, 1), "k")
     _check_screens(view)
     parsed = Pattern(pattern)
-    _, candidates, _, plan = screen(view, parsed, filter, options)
+    _, candidates, _, plan = screen(view, parsed.screen(view.settings.bits), filter, options)
     held, count, done = [candidates[:0]], 0, 0
     while done < len(candidates) and count < (k or len(candidates)):
         piece = candidates[done : done + min(max(k or _MOST_PIECE, done, _LEAST_PIECE), _MOST_PIECE)]
@@ -41,9 +42,9 @@ def substructure(view: View, pattern: object, k: int | None, filter: Filter, opt
     return Answer.of(view, found, options)
 
 
-def screen(view: View, pattern: Pattern, filter: Filter, options: SubstructureOptions) -> Matches:
+def screen(view: View, bits: Packed, filter: Filter, options: SubstructureOptions) -> Matches:
     """The rows, in write order, that have all the pattern's bits: over those bits alone, they do not differ from it."""
-    corpus, bits = view.corpus(filter, None, options.get("progress")), pattern.screen(view.settings.bits)
+    corpus = view.corpus(filter, None, options.get("progress"))
     return corpus.search(bits, corpus.plan(Measure.parse("hamming"), None, 0, "scan"), options, None, bits)
 
 

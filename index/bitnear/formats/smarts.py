@@ -29,8 +29,8 @@ class Pattern:
             raise LimitExceeded(f"pattern has {len(text):,} characters, but the limit is {MAX_PATTERN:,}")
         with rdBase.BlockLogs():
             smiles: Any = None if _MEANT_AS_SMARTS.search(text) else Chem.MolFromSmiles(text)
-            self._query = smiles or Chem.MolFromSmarts(text, mergeHs=True)
-        if self._query is None:
+            self.query = smiles or Chem.MolFromSmarts(text, mergeHs=True)
+        if self.query is None:
             raise InvalidInput(f"pattern is neither a SMILES nor a SMARTS: {reprlib.repr(text)}")
         self.notation = "SMILES" if smiles else "SMARTS"
 
@@ -38,7 +38,7 @@ class Pattern:
         """One row of the bits that every molecule with the pattern has."""
         from rdkit import Chem
 
-        return np.packbits(bits_of(Chem.PatternFingerprint(self._query, bits)))[None]
+        return np.packbits(bits_of(Chem.PatternFingerprint(self.query, bits)))[None]
 
     def holders(self, molecules: Sequence[bytes], threads: int) -> list[int]:
         """The places of those of some pickled molecules that hold the pattern. RDKit lets go of the GIL meanwhile."""
@@ -48,7 +48,7 @@ class Pattern:
         for molecule in molecules:
             holder.AddBinary(molecule)
         return sorted(
-            rdSubstructLibrary.SubstructLibrary(holder).GetMatches(self._query, numThreads=threads, maxResults=-1)
+            rdSubstructLibrary.SubstructLibrary(holder).GetMatches(self.query, numThreads=threads, maxResults=-1)
         )
 
 

@@ -1,7 +1,7 @@
 """The true distances of embeddings, each together with its row in one integer that sorts as hits do.
 
-A *score* is the cosine distance in steps of 2**-26, shifted left past the row's number. That is finer than float32
-can tell two vectors apart, and puts a vector at exactly 0 from itself.
+A *score* is the cosine distance in steps of 2**-26, shifted left past the row's number. That is finer than a sum in
+float32 would be, and puts a vector at exactly 0 from itself.
 """
 
 import math

@@ -2,13 +2,14 @@
 
 A row's bits say on which side of its segment's *centre* it lies in each dimension. A query reads only the columns of
 the dimensions in which it is farthest from that centre. Each segment has a centre of its own, and so a shortlist of
-its own. If a shortlist's second half holds some of its best rows, more are likely to lie past its end: unless the
-caller has fixed the oversampling, that query is then tried again with more columns and a longer list.
+its own. Unless the caller has fixed the oversampling, a query whose shortlist may well have missed a row is tried
+again, with more columns and a longer list.
 """
 
 import math
 from collections.abc import Iterator, Sequence
 from functools import partial
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -30,10 +31,11 @@ Units = NDArray[np.float64]
 """Vectors of length 1."""
 
 _HAMMING = Measure.parse("hamming")
+_NORMAL = NormalDist()
 _CENTRE_ROWS = 4096
 _LEAST_COLUMNS = 192
-_LEAST_PROBES = 10
-_DOUBT = 0.15  # the share of a shortlist's best rows that may stand in its second half
+_LEAST_K = 10
+_DOUBT = 0.03  # of k: the misses that may be expected, by an estimate that errs on the high side
 _GROWTH = 4
 _SHORTLIST_COST = 3  # rows compared, for each row shortlisted
 _BLOCK_VALUES = 1 << 20  # of the rows that are read at a time, which stay in the cache for all the queries
@@ -88,7 +90,7 @@ class Embeddings:
     ) -> Matches:
         """The k first hits within the radius. An infinite oversampling compares with every row."""
         k, tally = min(k, self._count), _Tally()
-        length = math.ceil(min(k * oversample if oversample else max(k, _LEAST_PROBES) * OVERSAMPLE, self._count))
+        length = math.ceil(min(k * oversample if oversample else max(k, _LEAST_K) * OVERSAMPLE, self._count))
         scores, step = np.empty((len(queries), k), np.int64), _BLOCK_QUERIES
         for span, units in _blocks(queries, max(min(step, _BLOCK_SCORES // max(k, 1)), 1), work) if k else ():
             lists = [
@@ -172,12 +174,10 @@ class _Shortlister(NamedTuple):
             return np.vstack([self.best(half, length, share) for half in np.array_split(units, 2)])
         tally.compared, tally.shortlisted = tally.compared + len(units) * length, True
         scores = self._rescored(units, self._shortlist(units, length, share))
-        probes = _least(scores, max(k, _LEAST_PROBES))
-        if self.adapting:
-            doubtful = (scores[:, length // 2 :] <= probes[:, -1:]).sum(axis=1) > _DOUBT * probes.shape[1]
-            if doubtful.any():
-                probes[doubtful, :k] = self.best(units[doubtful], _GROWTH * length, max(share // 2, 1))
-        return probes[:, :k]
+        best = _least(scores, k)
+        if self.adapting and (doubtful := _doubtful(scores, best)).any():
+            best[doubtful] = self.best(units[doubtful], _GROWTH * length, max(share // 2, 1))
+        return best
 
     def _shortlist(self, units: Units, length: int, share: int) -> Integers:
         corpus, offsets = self.shelf.corpus, units - self.shelf.centre
@@ -209,6 +209,17 @@ class _Shortlister(NamedTuple):
             if len(held) > 1 and len(held) * scores.shape[1] > self.k:
                 held = [_least(np.hstack(held), self.k)]
         return _least(np.hstack(held), self.k)
+
+
+def _doubtful(scores: Integers, best: Integers) -> NDArray[np.bool_]:
+    """Whether, of as many rows again that are like a shortlist's second half, too many would beat its last hit."""
+    length, k = scores.shape[1], best.shape[1]
+    gaps = (scores[:, length // 2 :] - best[:, -1:]).astype(np.float64)
+    deviations = _NORMAL.inv_cdf(_DOUBT * k / length) ** 2
+    # The mean gap against so many standard deviations, with both sides squared.
+    return np.less(
+        (1 + deviations) * gaps.sum(axis=1) ** 2, deviations * gaps.shape[1] * np.einsum("ij,ij->i", gaps, gaps)
+    )
 
 
 def _scan(shelf: Shelf, first: int, units: Units, work: WorkOptions) -> Iterator[Integers]:
