@@ -52,7 +52,9 @@ def chembl(count: int, options: Options) -> Packed:
     """From ChEMBL's table of structures, whose second column is the SMILES."""
     with urlopen(options.chembl) as reply, gzip.open(reply, "rt") as table:
         smiles = [line.split("\t")[1] for line in table][1:]
-    return fingerprints("morgan", drawn(smiles, count))
+    smiles = drawn(smiles, count)
+    (options.folder / "chembl.smi").write_text("\n".join(smiles))  # for substructures
+    return fingerprints("morgan", smiles)
 
 
 def fingerprints(kind: str, smiles: list[str]) -> Packed:

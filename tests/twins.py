@@ -21,7 +21,7 @@ class Twins:
         ours, local = (getattr(each, method)(*arguments, **options) for each in (self.sharded, self.local))
         if hasattr(ours, "plan"):
             assert ours.plan.strategy == local.plan.strategy
-            ours, local = ours[0], local[0]
+            ours, local = next(iter(ours)), next(iter(local))
         assert ours == local
         return ours
 

@@ -8,6 +8,8 @@ import pytest
 import bitnear
 import naive
 from bitnear.sharding.node import Node
+from local_ray import settle
+from naive_embeddings import embeddings
 from serving import eventually
 from twins import BITS, QUERIES, ROWS
 
@@ -142,3 +144,27 @@ def test_pairs_whose_searches_start_inside_a_segment(twins, databases, monkeypat
     pairs = sorted(sharded.pairs(2))
     assert len(pairs) > 300
     assert pairs == sorted(local.pairs(2))
+
+
+def test_the_calls_of_daily_work(twins, calls):
+    masked = {"measure": "hamming", "mask": ~QUERIES}
+    twins.both("count_within", QUERIES, 0.4, filter={"third": 1})
+    twins.both("count_within", QUERIES, 20, **masked)
+    twins.both("search_batch", QUERIES, **masked)
+    twins.both("search_any", QUERIES, k=50)
+    twins.both("search", QUERIES[0], group_by="third", fields=["n"])
+    done = twins.both("add_unless_near", QUERIES, [f"new{i}" for i in range(len(QUERIES))], None, 0.05)
+    assert {each.added for each in done} == {True, False}
+    assert len(calls) >= 2 * 6
+
+
+def test_embeddings(databases, calls):
+    rows, queries = np.split(embeddings(3020, 256), [3000])
+    for db in databases:
+        db.create("docs", dimensions=256).upsert(rows, range(3000), [{"odd": row % 2} for row in range(3000)])
+    settle(databases[0], 2)
+    ours, local = (db["docs"].search_batch(queries, filter={"odd": 1}, oversample=4) for db in databases)
+    assert (ours, ours.plan.exact) == (local, False)
+    assert calls
+    for db in databases:
+        db.drop("docs")

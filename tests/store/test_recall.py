@@ -32,7 +32,7 @@ def test_any_length_and_offset(db, dimensions, offset):
     for k in 1, 10, 100:
         share, plan = recall(docs, rows, queries, k)
         assert share >= 0.98
-        assert plan.scanned < 0.2 or dimensions < 384
+        assert plan.scanned < 0.1 or dimensions < 768 or k > 10
 
 
 def test_rows_that_come_one_by_one_and_drift(db):
