@@ -54,6 +54,10 @@ def documented_schemas() -> dict[str, Any]:
 
 
 class _AsReplied(GenerateJsonSchema):
+    def default_schema(self, schema: Any) -> dict[str, Any]:
+        """Without the default, for which generated clients would make the field a required one."""
+        return self.generate_inner(schema["schema"])
+
     def named_tuple_schema(self, schema: Any) -> dict[str, Any]:
         kind, fields = (
             schema["cls"],

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
+from bitnear.formats.vectors import TAGGED_FORMS
 from bitnear_server.api import create_api
 from bitnear_server.demo import DIGIT, load_demo
 from serving import ok, running
@@ -137,3 +138,9 @@ def test_generated_requests_get_no_server_error_and_no_undocumented_reply(small,
     check()
     for left in small.service.db.names():
         small.service.db.drop(left)
+
+
+def test_every_vector_form_has_a_type_and_no_field_a_default():
+    schemas = create_api().openapi()["components"]["schemas"]
+    assert {tag for form in schemas["Vector"]["anyOf"] for tag in form.get("required", ())} == {*TAGGED_FORMS, "smiles"}
+    assert not [field for schema in schemas.values() for field in schema.get("properties", {}).values() if "default" in field]
