@@ -113,24 +113,19 @@ def out_of_reach(query: Query, apart: int) -> bool:
 def _least_shared(query: Query, ones: int) -> int:
     """The least S11 with which a row of this popcount passes; one past the greatest if none does.
 
-    The last answer gives a guess. Three probes around that, which need not wait for each other, mostly settle it.
+    The last answer gives a guess, which is seldom far off. The search leaps away from it, and then bisects.
     """
     own: int = query.ones
-    least, greatest = max(0, own + ones - query.bits), min(own, ones)
-    low, high, guess = least, greatest + 1, int(query.shared_ratio * (own + ones))
-    for offset in range(-1, 2):
-        low, high = _narrowed(query, ones, min(max(guess + offset, least), greatest), low, high)
+    low, high = max(0, own + ones - query.bits), min(own, ones) + 1
+    probe, leap = min(max(int(query.shared_ratio * (own + ones)) + 1, low), high - 1), 1
     while low < high:
-        low, high = _narrowed(query, ones, (low + high) >> 1, low, high)
+        if _within(query, ones, probe):
+            high, probe = probe, max(probe - leap, (low + probe) >> 1)
+        else:
+            low, probe = probe + 1, min(probe + leap, (probe + 1 + high) >> 1)
+        leap *= 2
     query.shared_ratio = (low - 0.5) / max(own + ones, 1)
     return low
-
-
-@step
-def _narrowed(query: Query, ones: int, probe: int, low: int, high: int) -> tuple[int, int]:
-    """The range of the least S11 after a probe, found without a branch."""
-    fails = not _within(query, ones, probe)
-    return max(low, fails * (probe + 1)), min(high, probe + fails * high)
 
 
 @step

@@ -139,8 +139,11 @@ def _truth_table(builder: Any, table: int, *planes: Any) -> Any:
 
 @_instruction(types.boolean(_PLANE))
 def any_row(builder: Any, plane: Any) -> Any:
-    union = _call(builder, f"llvm.vector.reduce.or.v{PANEL_WORDS}i64", _I64, plane)
-    return builder.icmp_unsigned("!=", union, _I64(0))
+    if _AVX512:
+        flags = _occupied_words(builder, plane)
+    else:  # one test of the whole, where there are no mask registers
+        flags = builder.bitcast(plane, ir.IntType(PANEL_ROWS))
+    return builder.icmp_unsigned("!=", flags, flags.type(0))
 
 
 @_instruction(types.int64(_PLANE))
@@ -149,11 +152,13 @@ def count_rows(builder: Any, plane: Any) -> Any:
     return _call(builder, f"llvm.vector.reduce.add.v{PANEL_WORDS}i64", _I64, counts)
 
 
-@_instruction(types.int64(_PLANE))
-def occupied_words(builder: Any, plane: Any) -> Any:
-    """Bit w tells whether word w has any row."""
+def _occupied_words(builder: Any, plane: Any) -> Any:
     flags = builder.icmp_unsigned("!=", plane, ir.Constant(_VECTOR, None))
     return builder.zext(builder.bitcast(flags, ir.IntType(PANEL_WORDS)), _I64)
+
+
+occupied_words = _instruction(types.int64(_PLANE))(_occupied_words)
+"""occupied_words(plane): bit w tells whether word w has any row."""
 
 
 @_instruction(types.int64(types.int64))

@@ -24,7 +24,7 @@ from bitnear.kernel.visits import TALLY, Scratch, Visit, panels_from
 from bitnear.packing import ceil_div
 
 _FIRST_ROUND, _SECOND_ROUND = range(2)
-_FEW_TILES = 8
+_FEW_TILES, _SMALL_BATCH = 8, 64
 _SWEPT_READS = 1.5  # of the average column; more than one query ever has
 _LINE = 64  # bytes
 
@@ -152,9 +152,9 @@ def _survey(space: Workspace, tiling: Tiling, q: int, prune: bool) -> None:
         put(space.nearest, number, 0.0, number)
     if prune:
         bound_tiles(query, tiling, apart)
-    # A batch that reads most columns would pay more for a second round of a few tiles than a first could save it.
+    # A small batch that reads most columns would pay more for a second round of a few tiles than a first saves it.
     dense = query.two_sided or query.usual_side == BOTH
-    one_round = space.queries > 1 and dense and tiling.tiles < _FEW_TILES
+    one_round = 1 < space.queries < _SMALL_BATCH and dense and tiling.tiles < _FEW_TILES
     if tiling.tiles > 1 and query.k < tiling.rows and not one_round:
         early = 1 + tiling.tiles // 64
         rank_tiles(query, tiling, early if space.queries > 1 else tiling.tiles, space.sums, space.nearest)
