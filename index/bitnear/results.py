@@ -10,13 +10,13 @@ from typing import Any, Generic, Literal, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from bitnear.options import BitOrder
+from bitnear.options import BitOrder, Precision
 from bitnear.similarity import similarities_of, similarity_of
 from bitnear.tabulating import Columns, as_column, data_frame, metadata_columns
 
 Integers = NDArray[np.int64]
 Distances = NDArray[np.float64]
-Row = TypeVar("Row")
+T = TypeVar("T")
 
 
 class Plan(NamedTuple):
@@ -106,6 +106,7 @@ class Pairs(NamedTuple):
         return data_frame({"left": self.left, "right": self.right, **score_columns(self)})
 
 
+ShownVector = str | list[float]
 Metadata = dict[str, Any]
 """A JSON object. A row that was written without one has `{}`."""
 
@@ -122,13 +123,16 @@ class Info(NamedTuple):
     count: int  # type: ignore[assignment]
     state: Literal["ok", "damaged", "unreadable"] = "ok"
     """A damaged collection takes no writes. Of one that cannot be opened, only the name and the state are known."""
+    dimensions: int | None = None
+    """Of a collection of embeddings, which derives as many `bits`."""
+    precision: Precision | None = None
 
 
 class Record(NamedTuple):
-    """One row. Its vector is the hex of its packed bytes, in the collection's bit order."""
+    """One row. Its vector is the hex of its packed bytes, in the collection's bit order, or an embedding."""
 
     id: str
-    vector: str
+    vector: ShownVector
     metadata: Metadata
 
 
@@ -151,7 +155,7 @@ class _Hit(NamedTuple):
 class Hit(_Hit):
     """A row that a search found. It unpacks as its `id`, `distance` and `metadata`."""
 
-    vector: str | None = None
+    vector: ShownVector | None = None
     """Given `with_vectors`."""
     query: int | None = None
     """In `search_any`, the number of the query to which it is nearest."""
@@ -235,6 +239,13 @@ class Addition(NamedTuple):
     match: Hit | None
 
 
+class Recall(NamedTuple):
+    """The share of the true neighbours that searches of embeddings find with an oversampling; None is the default."""
+
+    oversample: int | None
+    recall: float
+
+
 class Imported(NamedTuple):
     """How many rows a file gave, why others were skipped, and what was done to them on the way."""
 
@@ -284,6 +295,7 @@ class Inspection(NamedTuple):
     skipped: list[str]
     notes: list[str]
     problem: str | None
+    dimensions: int | None = None
 
 
 class Health(NamedTuple):
@@ -334,10 +346,10 @@ class Pick(NamedTuple):
     distance: float | None
 
 
-class Rows(list[Row]):
+class Rows(list[T]):
     """A list of results of one kind, which can become a data frame."""
 
-    def __init__(self, kind: Any, rows: Iterable[Row]) -> None:
+    def __init__(self, kind: Any, rows: Iterable[T]) -> None:
         super().__init__(rows)
         self._kind = kind
 
@@ -349,16 +361,16 @@ class Rows(list[Row]):
         return frame.join(_frame(matches, ("id", "distance", "similarity", "metadata")).add_prefix("match."))
 
 
-class Stream(Generic[Row]):
+class Stream(Generic[T]):
     """Pairs, found as they are read, and only once."""
 
-    def __init__(self, rows: Iterator[Row]) -> None:
+    def __init__(self, rows: Iterator[T]) -> None:
         self._rows = rows
 
-    def __iter__(self) -> Iterator[Row]:
+    def __iter__(self) -> Iterator[T]:
         return self._rows
 
-    def __next__(self) -> Row:
+    def __next__(self) -> T:
         return next(self._rows)
 
     def close(self) -> None:
