@@ -139,10 +139,8 @@ def _truth_table(builder: Any, table: int, *planes: Any) -> Any:
 
 @_instruction(types.boolean(_PLANE))
 def any_row(builder: Any, plane: Any) -> Any:
-    if _AVX512:
-        flags = _occupied_words(builder, plane)
-    else:  # one test of the whole, where there are no mask registers
-        flags = builder.bitcast(plane, ir.IntType(PANEL_ROWS))
+    """Each form becomes one test of a register. LLVM may turn a reduction of the words into six steps."""
+    flags = _occupied_words(builder, plane) if _AVX512 else builder.bitcast(plane, ir.IntType(PANEL_ROWS))
     return builder.icmp_unsigned("!=", flags, flags.type(0))
 
 
