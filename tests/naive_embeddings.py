@@ -4,12 +4,13 @@ import numpy as np
 
 
 def distances(rows, query):
+    """For one query or several."""
     rows, query = np.asarray(rows, float), np.asarray(query, float)
-    return 1 - rows @ query / np.linalg.norm(rows, axis=1) / np.linalg.norm(query)
+    return 1 - query @ rows.T / np.linalg.norm(rows, axis=1) / np.linalg.norm(query, axis=-1, keepdims=True)
 
 
 def nearest(rows, query, k=None):
-    return np.argsort(distances(rows, query), kind="stable")[:k].tolist()
+    return np.argsort(distances(rows, query), kind="stable")[..., :k].tolist()
 
 
 def embeddings(count, dimensions, seed=0, offset=0.0):

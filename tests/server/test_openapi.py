@@ -143,4 +143,6 @@ def test_generated_requests_get_no_server_error_and_no_undocumented_reply(small,
 def test_every_vector_form_has_a_type_and_no_field_a_default():
     schemas = create_api().openapi()["components"]["schemas"]
     assert {tag for form in schemas["Vector"]["anyOf"] for tag in form.get("required", ())} == {*TAGGED_FORMS, "smiles"}
-    assert not [field for schema in schemas.values() for field in schema.get("properties", {}).values() if "default" in field]
+    assert not [
+        field for schema in schemas.values() for field in schema.get("properties", {}).values() if "default" in field
+    ]

@@ -11,10 +11,8 @@ from bitnear.store import segment
 
 def recall(collection, rows, queries, k=10):
     found = collection.search_batch(queries, k=k)
-    shared = [
-        {int(hit.id) for hit in each.hits} & {*twin.nearest(rows, query, k)}
-        for query, each in zip(queries, found.results, strict=True)
-    ]
+    truths = twin.nearest(rows, queries, k)
+    shared = [{int(hit.id) for hit in each.hits} & {*truth} for truth, each in zip(truths, found.results, strict=True)]
     return sum(map(len, shared)) / (k * len(queries)), found.plan
 
 
@@ -26,7 +24,7 @@ def db(tmp_path):
 
 @pytest.mark.parametrize(("dimensions", "offset"), [(768, 0), (384, 2), (100, 0), (16, 0)])
 def test_any_length_and_offset(db, dimensions, offset):
-    rows, queries = np.split(twin.embeddings(10_060, dimensions, offset=offset), [10_000])
+    rows, queries = np.split(twin.embeddings(10_200, dimensions, offset=offset), [10_000])
     docs = db.create("docs", dimensions=dimensions)
     docs.upsert(rows, range(len(rows)))
     for k in 1, 10, 100:

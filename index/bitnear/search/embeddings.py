@@ -33,9 +33,12 @@ Units = NDArray[np.float64]
 _HAMMING = Measure.parse("hamming")
 _NORMAL = NormalDist()
 _CENTRE_ROWS = 4096
+_FIRST_SHARE = 4
 _LEAST_COLUMNS = 192
 _LEAST_K = 10
-_DOUBT = 0.03  # of k: the misses that may be expected, by an estimate that errs on the high side
+_LENIENT, _STRICT = 0.3, 0.02  # of k: the misses that may be expected, by an estimate that errs on the high side
+_TRIAL_ROWS = 48
+_TRIAL_RECALL = 0.985
 _GROWTH = 4
 _SHORTLIST_COST = 3  # rows compared, for each row shortlisted
 _BLOCK_VALUES = 1 << 20  # of the rows that are read at a time, which stay in the cache for all the queries
@@ -49,6 +52,8 @@ class Shelf(NamedTuple):
 
     reals: Reals
     centre: Units
+    tolerance: float
+    """How many misses a shortlist may be expected to have, as a share of k."""
     keys: Integers
     corpus: Corpus
 
@@ -70,6 +75,17 @@ def derive_bits(reals: Reals) -> tuple[Units, Packed]:
     for start in range(0, len(reals), step):
         bits[start : start + step] = np.packbits(units_of(reals[start : start + step]) > centre, axis=1)
     return centre, bits
+
+
+def tolerance_of(shelf: Shelf) -> float:
+    """Lenient if, with some of its rows as queries, the usual shortlist finds what a far longer one does."""
+    usual, k = _LEAST_K * OVERSAMPLE, _LEAST_K + 1
+    if _SHORTLIST_COST * usual >= len(shelf.keys):
+        return _STRICT
+    units = units_of(shelf.reals[:: ceil_div(len(shelf.keys), _TRIAL_ROWS)])
+    shortlister = _Shortlister(shelf, 0, k, False, {"threads": 1}, _Tally())
+    found, better = shortlister.best(units, usual), shortlister.best(units, _GROWTH**2 * usual, 1)
+    return _LENIENT if np.mean(found[:, 1:] >> ROW_BITS <= better[:, -1:] >> ROW_BITS) >= _TRIAL_RECALL else _STRICT
 
 
 class Embeddings:
@@ -164,7 +180,7 @@ class _Shortlister(NamedTuple):
     work: WorkOptions
     tally: _Tally
 
-    def best(self, units: Units, length: int, share: int = 4) -> Integers:
+    def best(self, units: Units, length: int, share: int = _FIRST_SHARE) -> Integers:
         """The least scores of each query, sorted, from so long a shortlist by one in `share` of the dimensions."""
         shelf, k, tally = self.shelf, self.k, self.tally
         if _SHORTLIST_COST * length >= len(shelf.corpus):
@@ -175,13 +191,16 @@ class _Shortlister(NamedTuple):
         tally.compared, tally.shortlisted = tally.compared + len(units) * length, True
         scores = self._rescored(units, self._shortlist(units, length, share))
         best = _least(scores, k)
-        if self.adapting and (doubtful := _doubtful(scores, best)).any():
+        if self.adapting and (doubtful := _doubtful(scores, best, shelf.tolerance)).any():
             best[doubtful] = self.best(units[doubtful], _GROWTH * length, max(share // 2, 1))
         return best
 
     def _shortlist(self, units: Units, length: int, share: int) -> Integers:
         corpus, offsets = self.shelf.corpus, units - self.shelf.centre
-        sizes, unread = np.abs(offsets), max(corpus.bits - max(corpus.bits // share, 4 * _LEAST_COLUMNS // share), 0)
+        sizes, unread = (
+            np.abs(offsets),
+            max(corpus.bits - max(corpus.bits // share, _FIRST_SHARE * _LEAST_COLUMNS // share), 0),
+        )
         masks = np.packbits(sizes >= np.partition(sizes, unread, axis=1)[:, unread, None], axis=1) if unread else None
         found = corpus.search(
             np.packbits(offsets > 0, axis=1),
@@ -211,15 +230,14 @@ class _Shortlister(NamedTuple):
         return _least(np.hstack(held), self.k)
 
 
-def _doubtful(scores: Integers, best: Integers) -> NDArray[np.bool_]:
+def _doubtful(scores: Integers, best: Integers, tolerance: float) -> NDArray[np.bool_]:
     """Whether, of as many rows again that are like a shortlist's second half, too many would beat its last hit."""
     length, k = scores.shape[1], best.shape[1]
     gaps = (scores[:, length // 2 :] - best[:, -1:]).astype(np.float64)
-    deviations = _NORMAL.inv_cdf(_DOUBT * k / length) ** 2
+    deviations = _NORMAL.inv_cdf(tolerance * k / length) ** 2
     # The mean gap against so many standard deviations, with both sides squared.
-    return np.less(
-        (1 + deviations) * gaps.sum(axis=1) ** 2, deviations * gaps.shape[1] * np.einsum("ij,ij->i", gaps, gaps)
-    )
+    squares: NDArray[np.float64] = np.einsum("ij,ij->i", gaps, gaps)
+    return deviations * gaps.shape[1] * squares > (1 + deviations) * np.square(gaps.sum(axis=1))
 
 
 def _scan(shelf: Shelf, first: int, units: Units, work: WorkOptions) -> Iterator[Integers]:

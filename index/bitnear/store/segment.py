@@ -23,9 +23,11 @@ from bitnear.disk import map_file, map_open_file
 from bitnear.formats.reals import as_reals
 from bitnear.kernel.building import build_tiles
 from bitnear.kernel.tiles import LAYOUT, Tiles
+from bitnear.options import Precision
 from bitnear.packing import Packed, byte_length
 from bitnear.results import Integers
-from bitnear.search.embeddings import Units, derive_bits
+from bitnear.search.corpus import Corpus, Part
+from bitnear.search.embeddings import Shelf, Units, derive_bits, tolerance_of
 from bitnear.store.field_index import FieldIndexes, Slots
 from bitnear.store.records import Records, id_lengths_of, line_starts
 from bitnear.store.state import SegmentFile, Settings
@@ -58,7 +60,8 @@ class Arrays(NamedTuple):
     starts: Integers
     id_lengths: Slots
     text: NDArray[np.uint8]
-    centre: Units  # this and the next are empty unless the rows are embeddings
+    centre: Units  # these three are empty unless the rows are embeddings
+    tolerance: NDArray[np.float64]
     reals: NDArray[np.uint8]
 
 
@@ -72,7 +75,8 @@ _TYPES = (
     np.int64,
     np.int32,
     np.uint8,
-    np.float64,
+    float,
+    float,
     np.uint8,
 )
 
@@ -84,7 +88,11 @@ class Segment:
         self.keys, self.slots, self.checksums = arrays.keys, arrays.slots, arrays.checksums
         self._hashes, self._hashed_rows = arrays.hashes, arrays.hashed_rows
         self.first, self.end = int(self.keys[0]), int(self.keys[-1]) + 1
-        self.centre, self.reals = arrays.centre, arrays.reals.reshape(len(self), -1)
+        self._centre, self._tolerance, self._reals = (
+            arrays.centre,
+            arrays.tolerance,
+            arrays.reals.reshape(len(self), -1),
+        )
         self.size, self.load = (
             _size(len(self), self.tiles.bits, len(arrays.text), reals)
             for reals in (arrays.reals.size, arrays.reals.size // _REALS_SHARE)
@@ -108,7 +116,11 @@ class Segment:
 
     def stored_vectors(self, rows: Integers) -> Packed:
         """As the table has them."""
-        return self.reals[rows] if self.reals.size else self.tiles.vectors(self.slots[rows].astype(np.int64))
+        return self._reals[rows] if self._reals.size else self.tiles.vectors(self.slots[rows].astype(np.int64))
+
+    def shelf(self, precision: Precision, corpus: Corpus) -> Shelf:
+        """Its embeddings, of which those in a corpus of its tiles may be found."""
+        return Shelf(as_reals(self._reals, precision), self._centre, self._tolerance.item(), self.keys, corpus)
 
     def with_hash(self, hash: int) -> list[int]:
         """As `with_hashes`, for one and far sooner."""
@@ -221,12 +233,14 @@ def _gather(chunks: Iterable[Chunk], settings: Settings, most_rows: int, spool: 
         text += chunk.records
         count += len(chunk.keys)
     all_keys, all_hashes = np.concatenate(keys), np.concatenate(hashes)
-    centre, reals = np.empty(0), np.empty(0, np.uint8)
+    centre, tolerance, reals = np.empty(0), [], np.empty(0, np.uint8)
     if spool and settings.precision:
         spool.seek(0)
         reals = map_open_file(spool) if count * settings.width > _LARGE_BYTES else np.frombuffer(spool.read(), np.uint8)
-        centre, vectors = derive_bits(as_reals(reals.reshape(count, -1), settings.precision))
+        centre, vectors = derive_bits(matrix := as_reals(reals.reshape(count, -1), settings.precision))
     tiles = build_tiles(vectors[:count], settings.bits, all_keys)
+    if spool:
+        tolerance.append(tolerance_of(Shelf(matrix, centre, 0, all_keys, Corpus(settings.bits, [Part(tiles)]))))
     del vectors
     hashed_rows = np.argsort(all_hashes, kind="stable").astype(np.int32)
     return Arrays(
@@ -240,6 +254,7 @@ def _gather(chunks: Iterable[Chunk], settings: Settings, most_rows: int, spool: 
         id_lengths=np.concatenate(id_lengths),
         text=np.frombuffer(text, np.uint8),
         centre=centre,
+        tolerance=np.array(tolerance),
         reals=reals,
     )
 

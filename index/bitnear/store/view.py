@@ -19,7 +19,7 @@ from bitnear.options import MeasureOptions, Precision
 from bitnear.packing import Packed
 from bitnear.results import Health, Info, Integers, Metadata, Record, ShownVector
 from bitnear.search.corpus import Corpus, Part
-from bitnear.search.embeddings import Embeddings, Shelf
+from bitnear.search.embeddings import Embeddings
 from bitnear.search.searchers import Searchers
 from bitnear.store.entries import parse_id
 from bitnear.store.field_values import GAP, value_at
@@ -224,16 +224,9 @@ class View:
 
     def _embeddings(self, parts: list[Part]) -> Embeddings:
         bits, precision = self.settings.bits, self.settings.precision or "float32"
+        corpora = (self.searchers.corpus(bits, [part]) for part in parts)
         return Embeddings(
-            [
-                Shelf(
-                    as_reals(segment.reals, precision),
-                    segment.centre,
-                    segment.keys,
-                    self.searchers.corpus(bits, [part]),
-                )
-                for segment, part in zip((layer.segment for layer in self.layers), parts, strict=True)
-            ]
+            [layer.segment.shelf(precision, each) for layer, each in zip(self.layers, corpora, strict=True)]
         )
 
     def _parts(self, filter: object, leave_out: Integers | None, progress: Progress | None) -> list[Part]:
