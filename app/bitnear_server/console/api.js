@@ -1,41 +1,13 @@
 // Calls to the service. Paths are relative, so that the console works behind a proxy's prefix.
 
-import { byId, say } from "./page.js";
+import { askForKey, storedKey } from "./key.js";
 
-const KEY = "bitnear-key";
-let asking = null;
-
-/** Requests that are refused together share one question. The key lasts as long as the tab. */
-function askForKey() {
-  const dialog = byId("key");
-  const input = dialog.querySelector("input");
-  asking ??= new Promise((resolve) => {
-    say(byId("key-note"), sessionStorage.getItem(KEY) ? "That key was refused." : "It is kept until this tab closes.");
-    input.value = "";
-    dialog.onclose = () => {
-      if (input.checkValidity()) sessionStorage.setItem(KEY, input.value.trim());
-      asking = null;
-      resolve();
-    };
-    dialog.showModal();
-  });
-  return asking;
-}
-
-/** The response, or an error with the problem's detail. A request with a body is a POST. */
-async function send(path, { query = {}, body, signal } = {}) {
-  const given = Object.entries(query).filter(([, value]) => value !== undefined && value !== "");
-  const url = given.length ? `${path}?${new URLSearchParams(given)}` : path;
-  const key = sessionStorage.getItem(KEY);
-  const headers = key ? { Authorization: `Bearer ${key}` } : {};
-  const response = await fetch(url, { method: body === undefined ? "GET" : "POST", headers, body, signal });
-  if (response.status === 401) {
-    await askForKey();
-    return send(path, { query, body, signal });
+/** The service's answer to a request that it will not or cannot do. */
+class Refusal extends Error {
+  constructor({ status, responseText }) {
+    super(tryJson(responseText)?.detail ?? `The service answered with the status ${status}.`);
+    this.status = status;
   }
-  if (response.ok) return response;
-  const problem = await response.json().catch(() => ({}));
-  throw new Error(problem.detail ?? `the service answered ${response.status}`);
 }
 
 /** Integers that a JavaScript number would round keep their digits, where the browser allows. */
@@ -44,9 +16,58 @@ function keepDigits(_, value, context) {
   return rounded && context ? JSON.rawJSON(context.source) : value;
 }
 
-export const json = async (path, options) => JSON.parse(await (await send(path, options)).text(), keepDigits);
+/** The value that a text spells, or undefined. */
+export function tryJson(text) {
+  try {
+    return JSON.parse(text, keepDigits);
+  } catch {
+    return undefined;
+  }
+}
 
-export async function svg(path, options) {
-  const response = await send(path, { ...options, query: { ...options.query, format: "svg" } });
-  return response.text();
+/** Not `fetch`, which cannot tell how much of a file has been sent. */
+function exchange(path, key, { query = {}, body, method = body ? "POST" : "GET", signal, onProgress }) {
+  const parameters = new URLSearchParams(Object.entries(query).filter(([, value]) => value !== undefined));
+  return new Promise((resolve, reject) => {
+    signal?.throwIfAborted();
+    const request = new XMLHttpRequest();
+    request.open(method, parameters.size ? `${path}?${parameters}` : path);
+    if (key) request.setRequestHeader("Authorization", `Bearer ${key}`);
+    if (onProgress) request.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
+    request.onload = () => resolve(request);
+    request.onabort = () => reject(signal?.reason);
+    request.onerror = () => reject(new Error("The service did not answer. Check that it runs and can be reached."));
+    signal?.addEventListener("abort", () => request.abort());
+    request.send(body instanceof Blob ? body : JSON.stringify(body));
+  });
+}
+
+/**
+ * The text of the reply. A `body` is a file or a JSON value, and makes the request a POST.
+ * A missing key is asked for, unless `mayAsk` is false.
+ */
+export async function text(path, options = {}) {
+  const key = storedKey();
+  const reply = await exchange(path, key, options);
+  if (reply.status < 300) return reply.responseText;
+  if (reply.status === 401 && options.mayAsk !== false) {
+    const hasNewKey = key !== storedKey() || (await askForKey(key ? "That key was refused." : ""));
+    if (hasNewKey) return text(path, options);
+  }
+  throw new Refusal(reply);
+}
+
+export const json = async (path, options) => JSON.parse(await text(path, options), keepDigits);
+
+export async function jsonLines(path, options) {
+  const lines = (await text(path, options)).split("\n").filter(Boolean).map((line) => JSON.parse(line));
+  if (lines.at(-1)?.error) throw new Error(lines.at(-1).error.detail);
+  return lines;
+}
+
+export const pathOf = ({ name }, ...route) => ["collections", encodeURIComponent(name), ...route].join("/");
+
+/** The rows, with null for a missing one. The ids go in the body, since a browser would take `..` for a step up. */
+export async function rowsById(collection, ids, signal) {
+  return (await json(pathOf(collection, "vectors/get"), { body: { ids }, signal })).items;
 }

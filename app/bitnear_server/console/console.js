@@ -1,286 +1,111 @@
-// What the console shows, and when. The forms hold all the state but the chosen collection.
+// What the console shows: on every move, the view that the address names, from the collections as they are now.
 
-import { json, svg } from "./api.js";
-import { defaultColumns, hitCard, queryCard, unpack } from "./hits.js";
-import { byId, counted, element, latest, say } from "./page.js";
+import { address, go, linkTo, onMove } from "./address.js";
+import { json } from "./api.js";
+import { showHeader, showList } from "./collections.js";
+import { onFiles } from "./files.js";
+import { showGroups } from "./groups.js";
+import { offerImport } from "./importing.js";
+import { askForKey, storedKey } from "./key.js";
+import { byId, element, fill, note } from "./page.js";
+import { showRows } from "./rows.js";
+import { showSearch } from "./search.js";
+import { showSettings, withDefaults } from "./settings.js";
+import { showStudies } from "./studies.js";
+import { task } from "./task.js";
 
-const search = byId("search").elements;
-const upload = byId("import").elements;
-const evaluate = byId("evaluate").elements;
+const VIEWS = [
+  { view: "search", title: "Search", show: showSearch },
+  { view: "rows", title: "Rows", show: showRows },
+  { view: "groups", title: "Groups", show: showGroups, needsBits: true },
+  { view: "measures", title: "Measures", show: showStudies, needsBits: true },
+];
+const WATCH_MILLISECONDS = 2000;
 
-let collections = [];
-let measures = [];
-let chosen = null;
+const tabs = VIEWS.map(({ title }) => element("a", {}, title));
+let collections = null;
+let measures = null;
+let place = null;
 
-const inCollection = (route) => `collections/${encodeURIComponent(chosen.name)}/${route}`;
-const readRow = (id, signal) => json(inCollection(`vectors/${encodeURIComponent(id)}`), { signal });
+const chosen = () => collections?.find(({ name }) => name === address().name);
+const suits = ({ needsBits }, collection) => !(needsBits && collection.dimensions);
 
-function setting() {
-  const measure = search.measure.value;
-  const weights = measure === "tversky" ? search.weights.value.split(",").map(Number) : undefined;
-  return { measure, beta: search.beta.valueAsNumber, weights };
+/** All but the view's own content, from what is known so far. */
+function showFrame() {
+  const collection = chosen();
+  showList(collections ?? [], collection);
+  byId("change-key").hidden = !storedKey();
+  byId("welcome").hidden = collections?.length !== 0;
+  byId("collection").hidden = !collection;
+  document.title = collection ? `${collection.name} · bitnear` : "bitnear";
+  if (!collection) return;
+
+  const state = withDefaults(address(), collection);
+  showHeader(state, collection);
+  showSettings(state, collection, measures.find(({ measure }) => measure === state.measure));
+  VIEWS.forEach((each, number) => {
+    const href = linkTo({ view: number ? each.view : "" });
+    Object.assign(tabs[number], { href, hidden: !suits(each, collection), ariaCurrent: String(each.view === state.view) });
+  });
 }
 
-/** Pasted JSON goes to the service as it was typed, since parsing it here would round a 64-bit hash. */
-function readPasted(signal) {
-  const text = search.vector.value.trim();
-  const vector = /^[[{"]/.test(text) ? text : JSON.stringify(text);
-  return json(inCollection("decode"), { body: `{"vector": ${vector}}`, signal });
-}
-
-function clearHits() {
-  byId("results").hidden = true;
-}
-
-const showHits = latest(
-  async (signal) => {
-    const fromRow = search.by.value === "id";
-    const invalid = byId("search").querySelector(":invalid");
-    if (invalid) throw new Error(`${invalid.labels[0].textContent.trim()}: ${invalid.validationMessage}`);
-    if (!chosen.count || !(fromRow ? search.row : search.vector).value) {
-      clearHits();
-      return say(byId("plan"), chosen.count ? "Pick a row, or paste a vector." : "This collection is empty.");
-    }
-    const record = await (fromRow ? readRow(search.row.value, signal) : readPasted(signal));
-    const source = fromRow ? { id: record.id } : { vector: Array.from(unpack(record.vector, chosen), Number) };
-    const body = JSON.stringify({ ...source, ...setting(), k: search.k.valueAsNumber });
-    const { hits, plan } = await json(inCollection("search"), { body, signal });
-    const rows = await Promise.all(hits.map((hit) => readRow(hit.id, signal).catch(() => null)));
-    signal.throwIfAborted();
-
-    const query = unpack(record.vector, chosen);
-    const columns = search.columns.valueAsNumber;
-    const bitsOf = (row) => (row?.vector ? unpack(row.vector, chosen) : null);
-    const cards = hits.map((hit, rank) => hitCard(hit, query, bitsOf(rows[rank]), columns, pickRow));
-    byId("hits").replaceChildren(queryCard(record, query, columns), ...cards);
-    byId("results").hidden = false;
-    const share = `${+(100 * plan.scanned).toFixed(1)}% of the rows were counted.`;
-    say(byId("plan"), element("b", {}, plan.strategy), ` ${plan.reason}. ${share}`);
-  },
-  { note: byId("plan"), clear: clearHits, delay: 40 },
-);
-
-function propertyRow(row) {
-  const cell = (text, className = "") => element("td", { className }, text);
-  const verdict = (holds) => (holds === null ? cell("–") : holds ? cell("yes", "yes") : cell("no"));
-  return element(
-    "tr",
-    { title: row.reason, ariaCurrent: String(Boolean(chosen) && row.measure === search.measure.value) },
-    element("th", { scope: "row" }, row.measure),
-    cell(row.formula, "formula"),
-    verdict(row.triangle_inequality),
-    row.partial_metric && !row.metric ? cell("partial") : verdict(row.metric),
-    cell(row.published?.metric ?? "–"),
-    verdict(row.tii),
-    cell(row.strategy),
-  );
-}
-
-const showProperties = latest(
-  async (signal) => {
-    const own = chosen && (await json(inCollection("properties"), { query: setting(), signal }));
-    const query = own ? { beta: own.beta, bits: own.bits, max_ones: own.max_ones } : {};
-    const table = await json("measures", { query, signal });
-    const rows = table.measures.map((row) => (row.measure === own?.measure ? own : row));
-    byId("properties").replaceChildren(...rows.map(propertyRow));
-    const limits = own ? `; TII for N = ${own.bits} and λ = M = ${own.max_ones}` : "";
-    say(byId("table-note"), `at β = ${rows[0].beta}${limits}`);
-  },
-  { note: byId("table-note"), delay: 40 },
-);
-
-/** A function that fills a figure from `request(signal)`; its `clear` empties the figure. */
-function picture(id, request, caption, delay = 0) {
-  const image = byId(id).querySelector("img");
-  const note = byId(id).querySelector("figcaption");
-  const hide = () => (image.hidden = true);
-  const show = latest(
-    async (signal) => {
-      if (image.hidden) say(note, "Working…");
-      const drawing = await request(signal);
-      URL.revokeObjectURL(image.src);
-      image.src = URL.createObjectURL(new Blob([drawing], { type: "image/svg+xml" }));
-      image.alt = drawing.match(/<title>([^<]*)/)[1];
-      image.hidden = false;
-      say(note, caption);
-    },
-    { note, clear: hide, delay },
-  );
-  show.clear = () => {
-    show.cancel();
-    hide();
-    say(note);
-  };
-  return show;
-}
-
-const showHistogram = picture(
-  "histogram",
-  (signal) => svg(inCollection("entropy"), { query: setting(), signal }),
-  "How far apart the rows are under the chosen measure: a guide to thresholds.",
-  250,
-);
-const showEntropy = picture(
-  "entropy",
-  (signal) => svg(inCollection("entropy/curves"), { signal }),
-  "Entropy shows how widely a measure spreads its distances. It predicts accuracy poorly.",
-  100,
-);
-const showSpace = picture(
-  "space",
-  (signal) => svg("entropy", { query: { bits: 10 }, signal }),
-  "The same without any data, as in Figure 1a of Zhang and Srihari.",
-);
-const showAccuracy = picture(
-  "accuracy",
-  (signal) => svg(inCollection("evaluate"), { body: JSON.stringify({ label: evaluate.label.value }), signal }),
-  "Choose by this. A setting inside the best one's interval may be just as good.",
-);
-
-function showControls() {
-  const measure = measures.find((row) => row.measure === search.measure.value);
-  byId("by-id").hidden = search.by.value !== "id";
-  byId("by-vector").hidden = search.by.value === "id";
-  byId("by-beta").hidden = measure.measure === "tversky";
-  byId("by-weights").hidden = measure.measure !== "tversky";
-  say(byId("beta-value"), search.beta.value, measure.uses_beta ? "" : " (no effect)");
-}
-
-function showSetting() {
-  showControls();
-  showHits();
-  showProperties();
-  if (chosen.count > 1) showHistogram();
-}
-
-function pickRow(id) {
-  search.by.value = "id";
-  search.row.value = id;
-  showControls();
-  search.row.focus({ preventScroll: true }); // the button that had the focus is about to be replaced
-  showHits();
-}
-
-const showCollection = latest(
-  async (signal) => {
-    const { items } = await json(inCollection("vectors"), { query: { limit: 50 }, signal });
-    const fields = [...new Set(items.flatMap((item) => Object.keys(item.metadata)))];
-    byId("rows").replaceChildren(...items.map(({ id }) => element("option", { value: id })));
-    byId("fields").replaceChildren(...fields.map((value) => element("option", { value })));
-    evaluate.label.value = fields[0] ?? "";
-    search.by.value = "id";
-    search.row.value = items[0]?.id ?? "";
-    search.measure.value = chosen.measure;
-    search.beta.value = chosen.beta;
-    search.columns.value = defaultColumns(chosen.bits);
-    byId("search").hidden = false;
-    byId("curves").hidden = chosen.count < 2;
-    say(byId("collections-note"));
-    showSetting();
-    if (chosen.count > 1) showEntropy();
-  },
-  { note: byId("collections-note") },
-);
-
-function choose(collection) {
-  chosen = collection;
-  history.replaceState(null, "", `#${chosen.name}`);
-  showHits.cancel();
-  clearHits();
-  for (const figure of [showHistogram, showEntropy, showAccuracy]) figure.clear();
-  showCollection();
-}
-
-const showCollections = latest(
-  async (signal) => {
+async function load(signal) {
+  if (!measures) {
     ({ measures } = await json("measures", { signal }));
-    ({ collections } = await json("collections", { signal }));
-    search.measure.replaceChildren(...measures.map(({ measure }) => element("option", {}, measure)));
-    const first = collections.find(({ name }) => `#${name}` === location.hash) ?? collections[0];
-    const choices = collections.map((each) =>
-      element(
-        "label",
-        {},
-        element("input", { type: "radio", name: "chosen", checked: each === first, onchange: () => choose(each) }),
-        each.name,
-        element("small", {}, `${counted(each.count, "row")} × ${counted(each.bits, "bit")}`),
-      ),
-    );
-    byId("collections").replaceChildren(...choices);
-    showSpace();
-    if (first) return choose(first);
-    say(byId("collections-note"), "There are none yet: import a file.");
-    showProperties();
-  },
-  { note: byId("collections-note") },
-);
-
-function warnOfExisting() {
-  const exists = collections.some(({ name }) => name === upload.collection.value);
-  say(byId("import-note"), exists ? "That collection exists: rows with the same ids will be replaced." : "");
+    for (const select of document.querySelectorAll("select[name=measure]")) {
+      fill(select, ...measures.map(({ measure }) => element("option", {}, measure)));
+    }
+  }
+  ({ collections } = await json("collections", { signal }));
+  if (!address().name && collections.length) history.replaceState(null, "", linkTo({ name: collections[0].name }));
 }
 
-function offerImport() {
-  const [file] = upload.file.files;
-  say(byId("file-name"), file?.name ?? "Drop or choose a file");
-  byId("import-options").hidden = !file;
-  if (!file) return;
-  const [stem, ...suffixes] = file.name.toLowerCase().replace(/\.gz$/, "").split(".");
-  upload.collection.value = stem.replace(/[^\w-]+/g, "_");
-  upload.format.value = suffixes.at(-1) ?? "";
-  upload.collection.focus();
-  warnOfExisting();
+function showView(signal) {
+  const collection = chosen();
+  if (!collection) return [collections.length > 0 && note(`There is no collection named “${address().name}”.`)];
+  if (collection.state === "unreadable") return [note("This collection cannot be opened. `bitnear check` tells more.")];
+  if (!collection.count) return [note("This collection has no rows yet. Import a file into it, or write to it by the API.")];
+  const state = withDefaults(address(), collection);
+  const view = VIEWS.find((each) => each.view === state.view && suits(each, collection));
+  return view ? view.show(state, collection, signal) : [note(`This collection has no view “${state.view}”.`)];
 }
 
-const importFile = latest(
+const refresh = task(
   async (signal) => {
-    const name = upload.collection.value;
-    const query = { format: upload.format.value, bits: upload.bits.value };
-    const options = { query, body: upload.file.files[0], signal };
-    say(byId("import-note"), "Importing…");
-    byId("import-options").inert = true;
-    const sent = json(`collections/${encodeURIComponent(name)}/import`, options);
-    const { imported, notes } = await sent.finally(() => (byId("import-options").inert = false));
-    byId("import").reset();
-    offerImport();
-    say(byId("import-note"), [`Imported ${counted(imported, "row")} into ${name}.`, ...notes].join("\n"));
-    history.replaceState(null, "", `#${name}`);
-    showCollections();
+    await load(signal);
+    showFrame();
+    return showView(signal);
   },
-  { note: byId("import-note") },
+  { status: byId("status"), output: byId("output") },
 );
 
-function handle(target, type, listener) {
-  target.addEventListener(type, (event) => {
-    event.preventDefault();
-    listener(event);
-  });
+function show() {
+  const { name, view } = address();
+  if (place !== `${name} ${view}`) refresh.clear();
+  place = `${name} ${view}`;
+  showFrame();
+  refresh();
 }
 
-handle(byId("search"), "input", ({ target }) => {
-  if (["measure", "beta", "weights"].includes(target.name)) return showSetting();
-  showControls();
-  showHits();
-});
-handle(byId("search"), "submit", showHits);
-handle(byId("evaluate"), "submit", () => {
-  showAccuracy.clear();
-  showAccuracy();
-});
-handle(byId("import"), "submit", importFile);
-handle(upload.file, "change", offerImport);
-handle(upload.collection, "input", warnOfExisting);
-
-// A file may be dropped anywhere on the page; dragged text is left to the browser.
-for (const type of ["dragover", "dragleave", "drop"]) {
-  document.addEventListener(type, (event) => {
-    if (!event.dataTransfer.types.includes("Files")) return;
-    event.preventDefault();
-    document.body.classList.toggle("dragging", type === "dragover");
-    if (type !== "drop") return;
-    upload.file.files = event.dataTransfer.files;
-    offerImport();
-  });
+/** While there are no rows to show, look out for some. A failure here is not news: the next move will report it. */
+async function watchForRows() {
+  if (collections && !chosen()?.count && !document.hidden && !document.querySelector("dialog[open]")) {
+    const now = await json("collections", { mayAsk: false }).catch(() => ({ collections }));
+    if (JSON.stringify(now.collections) !== JSON.stringify(collections)) show();
+  }
+  setTimeout(watchForRows, WATCH_MILLISECONDS);
 }
 
-showCollections();
+// A link in the output is about to be replaced, and what it leads to begins at the top.
+byId("output").addEventListener("click", ({ target, ctrlKey, metaKey }) => {
+  if (!target.closest("a") || ctrlKey || metaKey) return;
+  byId("output").focus({ preventScroll: true });
+  byId("tabs").scrollIntoView({ block: "nearest" });
+});
+byId("change-key").onclick = async () => (await askForKey()) && show();
+onFiles((files) => offerImport(files, (name) => go(name ? `#${name}` : location.hash || "#")));
+
+fill(byId("tabs"), ...tabs);
+onMove(show);
+show();
+watchForRows();

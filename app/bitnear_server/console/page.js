@@ -2,39 +2,31 @@
 
 export const byId = (id) => document.getElementById(id);
 
+/** Children that are null or false are left out, so that a part can stand behind a condition. */
 export function element(tag, properties = {}, ...children) {
-  const node = Object.assign(document.createElement(tag), properties);
-  node.append(...children);
+  return fill(Object.assign(document.createElement(tag), properties), ...children);
+}
+
+export function fill(node, ...children) {
+  node.replaceChildren(...children.filter((child) => child !== false && child !== null && child !== undefined));
   return node;
 }
 
-export function say(note, ...children) {
-  note.classList.remove("error");
-  note.replaceChildren(...children);
+export const note = (...children) => element("p", { className: "note" }, ...children);
+export const button = (text, onclick) => element("button", { type: "button", onclick }, text);
+export const list = (texts) => element("ul", {}, ...texts.map((text) => element("li", {}, text)));
+export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+export const asText = (value) => (typeof value === "string" ? value : (JSON.stringify(value) ?? ""));
+
+/** An SVG as an image, in which nothing can run. */
+export function picture(svg, alt) {
+  const src = URL.createObjectURL(new Blob([svg], { type: "image/svg+xml" }));
+  return element("img", { src, alt, onload: () => URL.revokeObjectURL(src) });
 }
 
-export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
-
-/**
- * A function that runs `work(signal)` once calls have paused for `delay` ms. Each call cancels the one before, so a
- * slow old answer never replaces a newer one. A failure is shown in `note`, after `clear` has removed what is stale.
- */
-export function latest(work, { note, clear = () => {}, delay = 0 }) {
-  let current = new AbortController();
-  const run = async () => {
-    current.abort();
-    const { signal } = (current = new AbortController());
-    await new Promise((resolve) => setTimeout(resolve, delay));
-    try {
-      signal.throwIfAborted();
-      await work(signal);
-    } catch (error) {
-      if (signal.aborted) return;
-      clear();
-      say(note, error.message);
-      note.classList.add("error");
-    }
-  };
-  run.cancel = () => current.abort();
-  return run;
+export function onSubmit(form, listener) {
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    listener(event);
+  });
 }
