@@ -15,7 +15,7 @@ from bitnear.errors import InvalidInput
 from bitnear.formats.arrays import UnstatedOrder, pack
 from bitnear.formats.columns import ColumnChooser, VectorColumns, bit_of, name_kind
 from bitnear.formats.fingerprint_types import Recipe
-from bitnear.formats.fingerprints import Molecule, Notation, compute_all
+from bitnear.formats.fingerprints import SMILES_FIELD, Molecule, Notation, compute_all
 from bitnear.formats.forms import SAMPLE_ROWS, OpenChoice, cell_value, decode_as, decode_column, settle_form
 from bitnear.formats.model import STAMP, Batch, Header, check_stamp, read_stamp
 from bitnear.formats.numbers import FieldReader, settle_marks, typed
@@ -211,7 +211,7 @@ class _SheetReader:
             if fault or isinstance(molecule, str):
                 raise InvalidInput(fault or molecule)
             id, metadata = self._settled_labels(*labels)
-            return molecule.packed, id, {"smiles": molecule.smiles} | (metadata or {})
+            return molecule.packed, id, {SMILES_FIELD: molecule.smiles} | (metadata or {})
 
         step = SAMPLE_ROWS // 10 if reader.preview else min(reader.batch_rows, 2000)
         every = islice(records(), SAMPLE_ROWS) if reader.preview else records()

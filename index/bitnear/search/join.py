@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from bitnear.arguments import whole_number
 from bitnear.errors import InvalidInput, LimitExceeded
+from bitnear.kernel.found import owners
 from bitnear.kernel.lanes import LANE_ROWS
-from bitnear.kernel.merging import owners
 from bitnear.measures.measure import Measure
 from bitnear.options import MaxDistance, PairOptions, given
 from bitnear.packing import Packed
@@ -21,7 +21,7 @@ MAX_PAIRS = 100_000_000
 
 _SAMPLE_ROWS = 1024
 _LEAST_SAMPLE = 32
-_TRIANGLE_LANES = 8  # in one step of the triangle, inside which pairs are counted twice
+_TRIANGLE_LANES = 8  # in one step of the triangle, inside which pairs are counted twice: whole panels
 _RUN_ROWS = 32_768  # queries taken out of the columns at a time
 
 

@@ -25,11 +25,12 @@ from bitnear.store.field_values import (
     ID_FIELD,
     KINDS,
     VOID,
+    WHOLE,
     Comparable,
-    LabelField,
     comparable,
     roots_of,
     sorted_gently,
+    value_at,
     values_at,
 )
 from bitnear.store.records import Records
@@ -123,11 +124,13 @@ class _Collector:
 
     def add(self, ids: list[str], metadata: list[Metadata], slots: Slots) -> None:
         field, known = self._field, self._values
-        found: list[Any] = ids if field == ID_FIELD else [row.get(self.roots[0], GAP) for row in metadata]
-        if isinstance(field, LabelField):
-            found = [value if isinstance(value, str | int | float) else GAP for value in found]
+        found: list[Any] = ids
+        if whole := field.startswith(WHOLE):
+            found = [value_at(row, self.roots[0]) for row in metadata]
+        elif field != ID_FIELD:
+            found = [row.get(field, GAP) for row in metadata]
         kinds = set(map(type, found))
-        if list in kinds or (len(self.roots) > 1 and GAP in found):
+        if not whole and (list in kinds or (len(self.roots) > 1 and GAP in found)):
             each = [values_at(row, field) for row in metadata]
             found, slots = [value for values in each for value in values], slots.repeat(list(map(len, each)))
             alone = np.repeat([values == {GAP} for values in each], list(map(len, each)))

@@ -13,23 +13,12 @@ GAP = b"!gap"
 VOID = b"!void"
 """Stands for a list in which the path finds no object. It neither exists nor equals null."""
 
+WHOLE = "$="
+"""Before a path, it names the index that has one value for each row: a list does not count by its items there."""
+
 KINDS = {int: 0, float: 0, str: 1, bytes: 2}
 
 _SORTED_AT_ONCE = 16_384  # a sort holds the GIL
-
-
-class LabelField(str):
-    """A field that exists only where a row has that very key, with a string, a number or a boolean. Users' filters
-    cannot name one: its text is the key behind a `$`.
-    """
-
-    @classmethod
-    def of(cls, key: str) -> "LabelField":
-        return cls(f"$label {key}")
-
-    @property
-    def key(self) -> str:
-        return self.partition(" ")[2]
 
 
 def comparable(value: object) -> Comparable:
@@ -44,10 +33,19 @@ def values_at(value: Any, path: str) -> set[Comparable]:
     return set(_follow(value, path)) or {VOID}
 
 
+def value_at(value: Any, path: str) -> Any:
+    """The one value that a path leads to through objects, or GAP."""
+    if not isinstance(value, dict):
+        return GAP
+    if path in value:
+        return value[path]
+    key = next((key for key in roots_of(path) if key in value), None)
+    return GAP if key is None else value_at(value[key], path[len(key) + 1 :])
+
+
 def roots_of(path: str) -> list[str]:
     """The keys with which a path may begin, the longest first."""
-    if isinstance(path, LabelField):
-        return [path.key]
+    path = path.removeprefix(WHOLE)
     return [path, *(path[:i] for i in reversed(range(len(path))) if path[i] == ".")]
 
 
