@@ -12,9 +12,29 @@ DIGIT = (
 )
 """The first of the digits, a zero."""
 
+_MOLECULES = {
+    "aspirin": ("CC(=O)Oc1ccccc1C(=O)O", "analgesic"),
+    "salicylic acid": ("OC(=O)c1ccccc1O", "analgesic"),
+    "diflunisal": ("OC(=O)c1cc(-c2ccc(F)cc2F)ccc1O", "analgesic"),
+    "paracetamol": ("CC(=O)Nc1ccc(O)cc1", "analgesic"),
+    "phenacetin": ("CCOc1ccc(NC(C)=O)cc1", "analgesic"),
+    "ibuprofen": ("CC(C)Cc1ccc(C(C)C(=O)O)cc1", "analgesic"),
+    "naproxen": ("COc1ccc2cc([C@H](C)C(=O)O)ccc2c1", "analgesic"),
+    "ketoprofen": ("CC(C(=O)O)c1cccc(C(=O)c2ccccc2)c1", "analgesic"),
+    "caffeine": ("Cn1cnc2c1c(=O)n(C)c(=O)n2C", "xanthine"),
+    "theophylline": ("Cn1c(=O)c2[nH]cnc2n(C)c1=O", "xanthine"),
+    "theobromine": ("Cn1cnc2c1c(=O)[nH]c(=O)n2C", "xanthine"),
+    "benzocaine": ("CCOC(=O)c1ccc(N)cc1", "anaesthetic"),
+    "procaine": ("CCN(CC)CCOC(=O)c1ccc(N)cc1", "anaesthetic"),
+    "lidocaine": ("CCN(CC)CC(=O)Nc1c(C)cccc1C", "anaesthetic"),
+    "propranolol": ("CC(C)NCC(O)COc1cccc2ccccc12", "beta blocker"),
+    "atenolol": ("CC(C)NCC(O)COc1ccc(CC(N)=O)cc1", "beta blocker"),
+    "metoprolol": ("COCCc1ccc(OCC(O)CNC(C)C)cc1", "beta blocker"),
+}
+
 
 def load_demo(db: Database) -> None:
-    """Add `digits` and an empty `sandbox`, unless they are there.
+    """Add `digits`, an empty `sandbox` and, with RDKit, a few `molecules`, unless they are there.
 
     The digits are the 1,797 handwritten ones that scikit-learn ships (E. Alpaydin and C. Kaynak, UCI repository), 8 × 8
     pixels of grey from 0 to 16. Each pixel gives eight bits, one for each grey threshold that it passes.
@@ -26,6 +46,10 @@ def load_demo(db: Database) -> None:
         vectors = (pixels[:, :, None] > np.arange(0, 16, 2)).reshape(len(pixels), -1)
         ids = [str(row) for row in range(len(vectors))]
         db.create("digits", bits=512).upsert(vectors, ids, [{"label": label} for label in labels.tolist()])
+    if find_spec("rdkit") and ("molecules" not in db or not len(db["molecules"])):
+        fields = [{"smiles": smiles, "kind": kind} for smiles, kind in _MOLECULES.values()]
+        molecules = [{"smiles": row["smiles"]} for row in fields]
+        db.create("molecules", fingerprint="pattern").upsert(molecules, list(_MOLECULES), fields)
     if "sandbox" not in db:
         db.create("sandbox", bits=64, measure="hamming")
 

@@ -54,7 +54,7 @@ class Drawn(Fields):
 
 @taking(bins=Bins)
 class Space(Drawn):
-    bits: Length = Field(examples=[10])
+    bits: Length = Field(examples=[10], json_schema_extra={"example": 10})  # /docs fills in only the latter
 
 
 @taking(beta=Beta, weights=Weights)
