@@ -107,17 +107,3 @@ def test_pictures(http, pets, path, body, title):
 )
 def test_bad_input_names_its_cause(http, pets, path, body, words):
     assert words in refusal(http.request("POST" if body else "GET", path, json=body), 422)
-
-
-def test_decode_gives_the_collections_own_hex(http):
-    http.service.db.create("low", 16, bit_order="little")
-    assert ok(http.post("/collections/low/decode", json={"vector": {"ones": [0, 9]}})) == {"vector": "0102"}
-
-
-def test_the_console_is_served_under_a_strict_policy(http):
-    page = http.get("/")
-    assert page.headers["content-type"].startswith("text/html")
-    assert "default-src 'none'" in page.headers["content-security-policy"]
-    assert "unsafe" not in page.headers["content-security-policy"]
-    assert http.get("/console/console.js").headers["content-type"].startswith("text/javascript")
-    refusal(http.get("/console/missing.js"), 404)

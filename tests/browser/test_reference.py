@@ -1,0 +1,30 @@
+"""The examples of /docs, as a reader runs them."""
+
+import re
+
+from playwright.sync_api import expect
+
+from bitnear_server.demo import load_demo
+from browsing import press
+
+
+def test_execute_succeeds_on_every_example_and_spoils_no_study(page, shared, db, tmp_path):
+    load_demo(db)
+    db["digits"].snapshot(snapshot := tmp_path / "digits.snapshot")
+    paths = shared.get("/openapi.json").json()["paths"]
+    page.goto("/docs")
+    blocks = page.locator(".opblock")
+    expect(blocks).to_have_count(sum(map(len, paths.values())))
+    for block in blocks.all():
+        summary = block.locator(".opblock-summary-control")
+        summary.click()
+        if block.get_attribute("id").endswith("restore_snapshot"):  # a binary file, which the docs cannot hold
+            block.locator("[type=file]").set_input_files(snapshot)
+        block.locator(".execute").click()
+        status = block.locator(".live-responses-table tbody .response-col_status")
+        expect(status, block.get_attribute("id")).to_have_text(re.compile("^20[04]$"))
+        summary.click()
+
+    page.goto("/#digits?view=measures")
+    press(page, "Measure accuracy")
+    expect(page.locator(".finding", has_text="Best:")).to_contain_text("1,000 rows")
