@@ -24,7 +24,7 @@ def add_pets(db):
 
 def add_molecules(db, fingerprint="morgan"):
     molecules = db.create("molecules", fingerprint=fingerprint)
-    molecules.upsert(list(MOLECULES.values()), list(MOLECULES), [{"smiles": each} for each in MOLECULES.values()])
+    molecules.upsert(list(MOLECULES.values()), list(MOLECULES))
     return molecules
 
 

@@ -47,9 +47,9 @@ def load_demo(db: Database) -> None:
         ids = [str(row) for row in range(len(vectors))]
         db.create("digits", bits=512).upsert(vectors, ids, [{"label": label} for label in labels.tolist()])
     if find_spec("rdkit") and ("molecules" not in db or not len(db["molecules"])):
-        fields = [{"smiles": smiles, "kind": kind} for smiles, kind in _MOLECULES.values()]
-        molecules = [{"smiles": row["smiles"]} for row in fields]
-        db.create("molecules", fingerprint="pattern").upsert(molecules, list(_MOLECULES), fields)
+        smiles, kinds = zip(*_MOLECULES.values(), strict=True)
+        fields = [{"kind": kind} for kind in kinds]
+        db.create("molecules", fingerprint="pattern").upsert(list(smiles), list(_MOLECULES), fields)
     if "sandbox" not in db:
         db.create("sandbox", bits=64, measure="hamming")
 
