@@ -1,5 +1,6 @@
 """Files, from the drop to the report."""
 
+import re
 import threading
 
 import pytest
@@ -38,7 +39,7 @@ def expect_preview(page, name):
 
 
 def option(page, label):
-    return page.locator("#import label", has_text=label).locator("input, select").first
+    return page.locator("#import label", has_text=re.compile(rf"^\s*{label}")).locator("input, select")
 
 
 def finish(page, words, button="Import", then="Done"):
@@ -73,8 +74,17 @@ def test_an_option_that_an_error_names_comes_into_view(page, db, drop):
     drop({"old.csv": HASHES.replace("a.jpg", "été.jpg").encode("cp1252")})
     expect(page.locator("#preview .error")).to_contain_text("give its “Encoding”")
     option(page, "Encoding").fill("cp1252")
-    page.keyboard.press("Tab")
-    expect(page.locator("#preview td.id").first).to_have_text("été.jpg")
+    page.keyboard.press("Enter")
+    expect(page.locator("#report")).to_contain_text("Its default measure is hamming.")
+    assert "été.jpg" in db["old"]
+
+
+def test_a_large_file_is_previewed_by_its_start_and_imported_whole(page, db, drop):
+    with page.expect_request("**/inspect*") as sent:
+        drop({"large.csv": "id,vector\n" + "".join(f"{row},{'f0' * 256}\n" for row in range(6000))})
+    assert int(sent.value.header_value("content-length")) <= 2**21
+    expect(page.locator("#preview .error")).to_have_count(0)
+    finish(page, "Imported 6,000 rows")
 
 
 def test_the_next_file_gets_a_fresh_form_and_its_good_rows_are_imported(page, db, drop):

@@ -229,3 +229,21 @@ def test_the_keyboard_alone(page, db):
     tab_to("td.id a")
     page.keyboard.press("Enter")
     expect_hits(page, VECTORS[nearest], without=nearest, measure="sokal_michener", beta=0.9)
+
+
+def test_a_drag_of_the_slider_shows_as_it_goes_and_is_one_step_back(page, db):
+    add_pets(db)
+    page.goto("/#pets?measure=sokal_michener")
+    expect_hits(page, VECTORS[0], without=0, measure="sokal_michener")
+    box = setting(page, "beta").bounding_box()
+    middle = box["y"] + box["height"] / 2
+    page.mouse.move(box["x"] + box["width"] - 5, middle)
+    page.mouse.down()
+    for x in box["x"] + box["width"] / 2, box["x"]:
+        page.mouse.move(x, middle)
+        beta = float(setting(page, "beta").input_value())
+        expect_hits(page, VECTORS[0], without=0, measure="sokal_michener", beta=beta)
+    page.mouse.up()
+    assert beta == 0
+    page.evaluate("history.back()")
+    expect_hits(page, VECTORS[0], without=0, measure="sokal_michener")

@@ -2,10 +2,12 @@
 
 import { askForKey, storedKey } from "./key.js";
 
-/** The service's answer to a request that it will not or cannot do. */
-class Refusal extends Error {
+const NO_ANSWER = "The service did not answer. Check that it runs and can be reached.";
+
+/** A request that the service refused or, with the `status` 0, never answered. */
+class Failure extends Error {
   constructor({ status, responseText }) {
-    super(tryJson(responseText)?.detail ?? `The service answered with the status ${status}.`);
+    super(status ? (tryJson(responseText)?.detail ?? `The service answered with the status ${status}.`) : NO_ANSWER);
     this.status = status;
   }
 }
@@ -36,7 +38,7 @@ function exchange(path, key, { query = {}, body, method = body ? "POST" : "GET",
     if (onProgress) request.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
     request.onload = () => resolve(request);
     request.onabort = () => reject(signal?.reason);
-    request.onerror = () => reject(new Error("The service did not answer. Check that it runs and can be reached."));
+    request.onerror = () => reject(new Failure(request));
     signal?.addEventListener("abort", () => request.abort());
     request.send(body instanceof Blob ? body : JSON.stringify(body));
   });
@@ -54,13 +56,16 @@ export async function text(path, options = {}) {
     const hasNewKey = key !== storedKey() || (await askForKey(key ? "That key was refused." : ""));
     if (hasNewKey) return text(path, options);
   }
-  throw new Refusal(reply);
+  throw new Failure(reply);
 }
 
 export const json = async (path, options) => JSON.parse(await text(path, options), keepDigits);
 
 export async function jsonLines(path, options) {
-  const lines = (await text(path, options)).split("\n").filter(Boolean).map((line) => JSON.parse(line));
+  const lines = (await text(path, options))
+    .split("\n")
+    .filter(Boolean)
+    .map((line) => JSON.parse(line));
   if (lines.at(-1)?.error) throw new Error(lines.at(-1).error.detail);
   return lines;
 }

@@ -3,15 +3,16 @@
 import { go, linkTo } from "./address.js";
 import { pathOf, text } from "./api.js";
 import { button, byId, counted, element, fill } from "./page.js";
-import { measureOf } from "./settings.js";
 import { task } from "./task.js";
 
-let change = null;
-
-const applyChange = task((signal) => change(signal).then(() => []), {
-  status: byId("collection-status"),
-  output: element("div"),
-});
+/** Runs a request that changes the chosen collection, and then goes to `link`. */
+function change(collection, request, link) {
+  const work = async (signal) => {
+    await text(pathOf(collection), { ...request, signal });
+    go(link, { replace: true });
+  };
+  task(work, { status: byId("collection-status") })();
+}
 
 function size({ count, bits, dimensions, state }) {
   if (state === "unreadable") return state;
@@ -19,32 +20,21 @@ function size({ count, bits, dimensions, state }) {
   return `${counted(count, "row")} × ${length}${state === "ok" ? "" : `, ${state}`}`;
 }
 
-/** Links that are there already are kept, and so is the focus on one. */
+/** The links are made anew only if they differ, so that one which has the focus keeps it. */
 export function showList(collections, chosen) {
   const nav = byId("collections");
-  const old = new Map([...nav.children].map((link) => [link.hash, link]));
-  const links = collections.map((each) => {
-    const link = old.get(`#${each.name}`) ?? element("a", { href: `#${each.name}` });
-    link.ariaCurrent = String(each === chosen);
-    const [name, small] = link.children.length ? link.children : fill(link, element("span"), element("small")).children;
-    name.textContent = each.name;
-    small.textContent = size(each);
-    return link;
-  });
-  if (links.length !== old.size || links.some((link, place) => link !== nav.children[place])) fill(nav, ...links);
+  const links = collections.map((each) =>
+    element("a", { href: `#${each.name}` }, each.name, element("small", {}, size(each))),
+  );
+  if (nav.textContent !== links.map((link) => link.textContent).join("")) fill(nav, ...links);
+  collections.forEach((each, place) => (nav.children[place].ariaCurrent = String(each === chosen)));
 }
 
 function defaultButton(state, collection) {
   const differs = state.measure !== collection.measure || Number(state.beta) !== collection.beta;
   if (!differs || collection.dimensions) return null;
-  return button("Make this measure the default", () => {
-    change = async (signal) => {
-      const { measure, beta } = measureOf(state, collection);
-      await text(pathOf(collection), { method: "PATCH", body: { measure, beta }, signal });
-      go(linkTo({ measure: "", beta: "" }), { replace: true });
-    };
-    applyChange();
-  });
+  const request = { method: "PATCH", body: { measure: state.measure, beta: Number(state.beta) } };
+  return button("Make this measure the default", () => change(collection, request, linkTo({ measure: "", beta: "" })));
 }
 
 function confirmDeletion(collection) {
@@ -52,18 +42,13 @@ function confirmDeletion(collection) {
   fill(byId("delete-title"), `Delete ${collection.name} (${size(collection)})?`);
   dialog.returnValue = "";
   dialog.onclose = () => {
-    if (dialog.returnValue !== "delete") return;
-    change = async (signal) => {
-      await text(pathOf(collection), { method: "DELETE", signal });
-      go("#", { replace: true });
-    };
-    applyChange();
+    if (dialog.returnValue === "delete") change(collection, { method: "DELETE" }, "#");
   };
   dialog.showModal();
 }
 
 export function showHeader(state, collection) {
-  if (byId("name").textContent !== collection.name) applyChange.clear();
+  if (byId("name").textContent !== collection.name) fill(byId("collection-status"));
   fill(byId("name"), collection.name);
   fill(byId("about"), [size(collection), collection.fingerprint].filter(Boolean).join(" · "));
   fill(byId("default"), defaultButton(state, collection));

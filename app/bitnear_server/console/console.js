@@ -11,7 +11,7 @@ import { byId, element, fill, note } from "./page.js";
 import { showRows } from "./rows.js";
 import { showSearch } from "./search.js";
 import { showSettings, withDefaults } from "./settings.js";
-import { showStudies } from "./studies.js";
+import { leaveStudies, showStudies } from "./studies.js";
 import { task } from "./task.js";
 
 const VIEWS = [
@@ -27,6 +27,7 @@ let collections = null;
 let measures = null;
 let place = null;
 
+const placeNow = () => `${address().name} ${address().view}`;
 const chosen = () => collections?.find(({ name }) => name === address().name);
 const suits = ({ needsBits }, collection) => !(needsBits && collection.dimensions);
 
@@ -42,10 +43,18 @@ function showFrame() {
 
   const state = withDefaults(address(), collection);
   showHeader(state, collection);
-  showSettings(state, collection, measures.find(({ measure }) => measure === state.measure));
+  showSettings(
+    state,
+    collection,
+    measures.find(({ measure }) => measure === state.measure),
+  );
   VIEWS.forEach((each, number) => {
     const href = linkTo({ view: number ? each.view : "" });
-    Object.assign(tabs[number], { href, hidden: !suits(each, collection), ariaCurrent: String(each.view === state.view) });
+    Object.assign(tabs[number], {
+      href,
+      hidden: !suits(each, collection),
+      ariaCurrent: String(each.view === state.view),
+    });
   });
 }
 
@@ -57,14 +66,19 @@ async function load(signal) {
     }
   }
   ({ collections } = await json("collections", { signal }));
-  if (!address().name && collections.length) history.replaceState(null, "", linkTo({ name: collections[0].name }));
+  if (!address().name && collections.length) {
+    history.replaceState(null, "", linkTo({ name: collections[0].name }));
+    place = placeNow();
+  }
 }
 
 function showView(signal) {
   const collection = chosen();
   if (!collection) return [collections.length > 0 && note(`There is no collection named “${address().name}”.`)];
-  if (collection.state === "unreadable") return [note("This collection cannot be opened. `bitnear check` tells more.")];
-  if (!collection.count) return [note("This collection has no rows yet. Import a file into it, or write to it by the API.")];
+  if (collection.state === "unreadable")
+    return [note("This collection cannot be opened. The command “bitnear check” tells more.")];
+  if (!collection.count)
+    return [note("This collection has no rows yet. Import a file into it, or write to it by the API.")];
   const state = withDefaults(address(), collection);
   const view = VIEWS.find((each) => each.view === state.view && suits(each, collection));
   return view ? view.show(state, collection, signal) : [note(`This collection has no view “${state.view}”.`)];
@@ -80,9 +94,11 @@ const refresh = task(
 );
 
 function show() {
-  const { name, view } = address();
-  if (place !== `${name} ${view}`) refresh.clear();
-  place = `${name} ${view}`;
+  if (place !== placeNow()) {
+    refresh.clear();
+    leaveStudies();
+  }
+  place = placeNow();
   showFrame();
   refresh();
 }

@@ -30,7 +30,10 @@ export const suffixOf = (file) => file.name.replace(COMPRESSED, "").match(SUFFIX
 /** A name like the file's that none of the collections has. Names are ASCII, so other scripts leave nothing to go by. */
 export function freeName(file, collections) {
   const stem = file.name.replace(COMPRESSED, "").replace(SUFFIX, "").normalize("NFKD").replace(/\p{M}/gu, "");
-  const plain = stem.toLowerCase().replace(/[^\w.-]+/g, "_").slice(0, 100);
+  const plain = stem
+    .toLowerCase()
+    .replace(/[^\w.-]+/g, "_")
+    .slice(0, 100);
   const base = plain.replace(/^[_.-]+|[_.-]+$/g, "") || "collection";
   const taken = new Set(collections.map(({ name }) => name.toLowerCase()));
   let name = base;
@@ -40,9 +43,12 @@ export function freeName(file, collections) {
 
 /** As much as a preview needs: the first whole records of a large text file, and all of any other. */
 export async function sampleOf(file) {
-  const start = await file.slice(0, SAMPLE_BYTES).arrayBuffer().catch(() => {
-    throw new Error(`${file.name} cannot be read. It may be a folder, or have changed since it was chosen.`);
-  });
+  const start = await file
+    .slice(0, SAMPLE_BYTES)
+    .arrayBuffer()
+    .catch(() => {
+      throw new Error(`${file.name} cannot be read. It may be a folder, or have changed since it was chosen.`);
+    });
   if (file.size <= SAMPLE_BYTES || !BY_LINES.test(file.name)) return file;
   const text = new TextDecoder("latin1").decode(start); // one character a byte
   const lastRecord = suffixOf(file) === "sdf" ? text.lastIndexOf("\n$$$$") + "\n$$$$".length : text.lastIndexOf("\n");

@@ -34,7 +34,11 @@ function groupsOf(members) {
 function groupSection(group, number, collection) {
   let shown = ROWS_AT_ONCE;
   const { node, run } = panel(async (signal) => {
-    const rows = await rowsById(collection, group.slice(0, shown).map(({ id }) => id), signal);
+    const rows = await rowsById(
+      collection,
+      group.slice(0, shown).map(({ id }) => id),
+      signal,
+    );
     const more = button("More rows", () => {
       shown *= 4;
       run();
@@ -62,7 +66,10 @@ function groupList(groups, collection) {
 function askForThreshold({ measure }) {
   const [text, example] =
     measure === "hamming" ? ["4 bits", { max_distance: "4" }] : ["a similarity of 0.9", { min_similarity: "0.9" }];
-  return note("Say how near two rows must be to belong together. ", element("a", { href: linkTo(example) }, `Try ${text}.`));
+  return note(
+    "Say how near two rows must be to belong together. ",
+    element("a", { href: linkTo(example) }, `Try ${text}.`),
+  );
 }
 
 export async function showGroups(state, collection, signal) {

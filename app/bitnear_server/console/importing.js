@@ -27,7 +27,7 @@ const target = () => collections.find(({ name }) => name === nameInput.value);
 
 /** Hashes have about as many ones as zeros, and fingerprints far fewer. */
 function fittingMeasure({ rows, bits, fingerprint, format }) {
-  if (fingerprint || format === "fps") return "jaccard";
+  if (fingerprint || format === "fps" || !rows.length) return "jaccard";
   const values = rows.flatMap(({ vector }) => [...unpack(vector, { bits })]);
   return values.filter(Boolean).length < SPARSE * values.length ? "jaccard" : "hamming";
 }
@@ -65,8 +65,6 @@ function previewOf({ rows, columns, notes, bits, dimensions, problem }) {
 
 const preview = task(
   async (signal) => {
-    upload.clear();
-    goodRowsButton.hidden = true;
     ({ collections } = await json("collections", { signal }));
     if (!present.named) nameInput.value = freeName(present.file, collections);
     const inspection = await json("inspect", { query: chosenOptions(), body: await sampleOf(present.file), signal });
@@ -79,11 +77,18 @@ const preview = task(
   { status: byId("preview-status"), output: byId("preview"), waiting: "Reading the start of the file…", explain },
 );
 
+function showPreview() {
+  upload.clear();
+  goodRowsButton.hidden = true;
+  present.previewed = preview();
+}
+
 function showProgress(share) {
   const bar = byId("progress").querySelector("progress");
   if (share < 1) bar.value = share;
   else bar.removeAttribute("value");
-  const stage = share < 1 ? `${Math.floor(100 * share)}% sent` : "The file is sent, and the service is reading its rows";
+  const stage =
+    share < 1 ? `${Math.floor(100 * share)}% sent` : "The file is sent, and the service is reading its rows";
   fill(byId("progress").querySelector("span"), stage);
 }
 
@@ -92,9 +97,10 @@ function setBusy(busy) {
   byId("progress").hidden = !busy;
 }
 
-function reportOf(name, { imported, skipped, notes }) {
+function reportOf(name, measure, { imported, skipped, notes }) {
   return [
     element("h3", {}, `Imported ${counted(imported, "row")} into ${name}.`),
+    measure && note(`Its default measure is ${measure}.`),
     element("div", { className: "note" }, list(notes.map(inOurWords))),
     skipped.length > 0 && note("These rows were skipped:"),
     skipped.length > 0 && element("div", { id: "skipped", className: "card note", tabIndex: 0 }, list(skipped)),
@@ -103,6 +109,8 @@ function reportOf(name, { imported, skipped, notes }) {
 
 const upload = task(
   async (signal) => {
+    await present.previewed; // which may yet suggest another measure
+    signal.throwIfAborted();
     const name = nameInput.value;
     const measure = target() ? undefined : measureInput.value;
     const query = { ...chosenOptions(), measure, skip_invalid: present.skipInvalid };
@@ -112,7 +120,7 @@ const upload = task(
     const result = await json(pathOf({ name }, "import"), options).finally(() => setBusy(false));
     showStage({ imported: true });
     showCollection(name);
-    return reportOf(name, result);
+    return reportOf(name, measure, result);
   },
   { status: byId("import-status"), output: byId("report"), waiting: "Importing…", explain },
 );
@@ -133,12 +141,12 @@ function nextFile() {
   present = { file: waiting.shift() };
   form.reset();
   preview.clear();
-  resetOptions(suffixOf(present.file), preview);
+  resetOptions(suffixOf(present.file), showPreview);
   fill(byId("import-title"), `Import ${present.file.name}`);
   showQueue();
   showStage({ imported: false });
   showTarget();
-  preview();
+  showPreview();
 }
 
 /** `show(name)` is called for each collection that gains rows, and with no name when the dialog closes. */
@@ -164,6 +172,7 @@ nameInput.oninput = () => {
 measureInput.onchange = () => (present.measure = measureInput.value);
 byId("next").onclick = nextFile;
 dialog.onclose = () => {
+  if (dialog.open) return; // this event comes late, and another file has come first
   waiting = [];
   preview.clear();
   upload.clear();

@@ -53,7 +53,8 @@ export async function readQuery({ q, as }, collection, signal) {
   ]);
   const row = rows.find(Boolean);
   if (row) {
-    const other = vector?.form && element("a", { href: linkTo({ as: "vector" }) }, `Read it as ${vector.form} instead.`);
+    const other =
+      vector?.form && element("a", { href: linkTo({ as: "vector" }) }, `Read it as ${vector.form} instead.`);
     return fromRow(row, "Read as the id of a row. ", other);
   }
   if (vector?.form) return fromVector(vector);

@@ -23,17 +23,21 @@ const OPTIONS = [
   { option: "decimal_mark", label: "Decimal mark", values: [".", ","] },
   { option: "vector_column", label: "Columns of bits", hint: "first:last" },
 ];
-const LABELS = new Map([...OPTIONS.toReversed().map((each) => [each.option, each.label]), ["skip_invalid", "Import the good rows"]]);
 
 let fields = [];
 
 /** A menu's values are JSON, which keeps the automatic choice apart from the empty name of no column. */
 function offer({ control, option, values, columns, hint }, inspection) {
   const choice = inspection?.choices.find((each) => each.option === option);
-  const automatic = choice?.value === null ? "choose…" : choice?.value ? `automatic: ${choice.value}` : "automatic";
-  control.ariaInvalid = String(!hint && choice?.value === null);
-  if (!values) return void (control.placeholder = hint ?? automatic);
-  const names = columns && inspection ? [...(choice?.candidates ?? []), ...inspection.columns.map(({ name }) => name)] : [];
+  const open = choice?.value === null;
+  const automatic = open ? "choose…" : choice?.value ? `${choice.value} (automatic)` : "automatic";
+  control.ariaInvalid = String(open && !hint);
+  if (!values) {
+    control.placeholder = hint ?? automatic;
+    return;
+  }
+  const names =
+    columns && inspection ? [...(choice?.candidates ?? []), ...inspection.columns.map(({ name }) => name)] : [];
   const kept = control.value;
   const all = new Set([...names, ...values, ...(kept ? [JSON.parse(kept)] : [])]);
   const worded = (value) => (values.includes(value) && WORDING[value]) || value;
@@ -45,7 +49,9 @@ function offer({ control, option, values, columns, hint }, inspection) {
 export function resetOptions(suffix, onchange) {
   fields = OPTIONS.map((each) => ({ ...each, control: element(each.values ? "select" : "input", { onchange }) }));
   const labelled = (main) =>
-    fields.filter((field) => Boolean(field.main) === main).map(({ label, control }) => element("label", {}, label, control));
+    fields
+      .filter((field) => Boolean(field.main) === main)
+      .map(({ label, control }) => element("label", {}, label, control));
   fill(byId("main-options"), ...labelled(true));
   fill(byId("other-options"), ...labelled(false));
   byId("more-options").open = false;
@@ -59,11 +65,17 @@ export function showChoices(inspection) {
 
 export function chosenOptions() {
   const set = fields.filter(({ control }) => control.value);
-  return Object.fromEntries(set.map(({ option, values, control }) => [option, values ? JSON.parse(control.value) : control.value]));
+  return Object.fromEntries(
+    set.map(({ option, values, control }) => [option, values ? JSON.parse(control.value) : control.value]),
+  );
 }
 
 /** A message of the service, with each `option` under the name that it has here. Those that it names come into view. */
 export function inOurWords(message) {
-  if (OPTIONS.some(({ option, main, hint }) => !main && !hint && message.includes(`\`${option}\``))) byId("more-options").open = true;
-  return message.replace(/`(\w+)`/g, (whole, option) => (LABELS.has(option) ? `“${LABELS.get(option)}”` : whole));
+  const plain = message.replace(/(give )?`skip_invalid`/, (_, give) => `${give ? "press " : ""}“Import the good rows”`);
+  return plain.replace(/`(\w+)`/g, (whole, name) => {
+    const named = OPTIONS.find(({ option }) => option === name);
+    if (named && !named.main) byId("more-options").open = true;
+    return named ? `“${named.label}”` : whole;
+  });
 }

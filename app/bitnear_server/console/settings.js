@@ -4,10 +4,12 @@ import { go, linkTo } from "./address.js";
 import { tryJson } from "./api.js";
 import { byId, fill, onSubmit } from "./page.js";
 
+const SLIDE_MILLISECONDS = 150; // browsers limit how often the address may change
+
 const form = byId("settings");
 const controls = [...form.elements].filter((control) => control.name);
 const mirrored = new Map(); // for each control, its setting in the address, and what the control made of that
-let sliding = false;
+let drag = null;
 
 /** The address, with the collection's defaults where it is silent. */
 export function withDefaults(address, collection) {
@@ -45,8 +47,10 @@ export function showSettings(state, collection, measure) {
   form.elements.q.placeholder = `An id, ${collection.fingerprint ? "a SMILES, " : ""}or a vector`;
 }
 
+const isEdited = (control) => control.value !== mirrored.get(control).value;
+
 function commit(options) {
-  const edited = controls.filter((control) => control.value !== mirrored.get(control).value);
+  const edited = controls.filter(isEdited);
   for (const control of edited) mirrored.set(control, { setting: control.value, value: control.value });
   go(linkTo(Object.fromEntries(edited.map(({ name, value }) => [name, value]))), options);
 }
@@ -84,14 +88,21 @@ export function filterOf(state) {
   return filter;
 }
 
+/** A drag of the slider is shown as it goes, and is one step for Back. */
+function slide() {
+  drag ??= { moved: false, timer: null };
+  drag.timer ??= setTimeout(() => {
+    commit({ replace: drag.moved });
+    drag = { moved: true, timer: null };
+  }, SLIDE_MILLISECONDS);
+}
+
 onSubmit(form, () => commit());
+form.elements.beta.addEventListener("input", slide);
 form.addEventListener("change", ({ target }) => {
-  if (target.value !== mirrored.get(target).value) commit();
-  sliding = false;
-});
-form.elements.beta.addEventListener("input", () => {
-  commit({ replace: sliding }); // one drag is one step for Back
-  sliding = true;
+  if (isEdited(target)) commit({ replace: drag?.moved });
+  clearTimeout(drag?.timer);
+  drag = null;
 });
 form.elements.q.addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;

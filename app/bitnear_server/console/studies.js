@@ -6,14 +6,14 @@ import { propertyTable } from "./properties.js";
 import { measureOf } from "./settings.js";
 import { panel } from "./task.js";
 
-let kept = null; // the cards that no setting changes, which are slow to make
+let kept = null; // the cards that no setting changes, which are slow to make and last until the view is left
 
-/** A chart's title states its finding, so that is repeated as text. */
-async function chart(path, { query, ...options }) {
+/** The chart's title states its finding. With `repeated`, that also stands above it as text. */
+async function chart(path, { query, repeated = false, ...options }) {
   const svg = await text(path, { ...options, query: { ...query, format: "svg" } });
   const finding = svg.match(/<title>([^<]*)/)[1];
   return [
-    element("p", { className: "finding" }, finding),
+    repeated && element("p", { className: "finding" }, finding),
     element("div", { className: "scroll", tabIndex: 0 }, picture(svg, finding)),
   ];
 }
@@ -24,7 +24,10 @@ const card = (title, advice, ...content) =>
 function accuracyForm(fields, measure) {
   const label = element("select", {}, ...fields.map((field) => element("option", { value: field }, field)));
   if (fields.includes("label")) label.value = "label";
-  const parts = [element("label", { className: "grow" }, "Label field", label), element("button", {}, "Measure accuracy")];
+  const parts = [
+    element("label", { className: "grow" }, "Label field", label),
+    element("button", {}, "Measure accuracy"),
+  ];
   const form = element("form", { className: "fields" }, ...parts);
   onSubmit(form, measure);
   return { form, label };
@@ -33,7 +36,9 @@ function accuracyForm(fields, measure) {
 async function lastingCards(collection, signal) {
   const { items } = await json(pathOf(collection, "vectors"), { query: { limit: 50 }, signal });
   const fields = [...new Set(items.flatMap(({ metadata }) => Object.keys(metadata)))];
-  const accuracy = panel((signal) => chart(pathOf(collection, "evaluate"), { body: { label: label.value }, signal }));
+  const accuracy = panel((signal) =>
+    chart(pathOf(collection, "evaluate"), { body: { label: label.value }, repeated: true, signal }),
+  );
   const { form, label } = accuracyForm(fields, accuracy.run);
   const entropy = panel((signal) => chart(pathOf(collection, "entropy/curves"), { signal }));
   const space = panel((signal) => chart("entropy", { query: { bits: 10 }, signal }));
@@ -46,7 +51,11 @@ async function lastingCards(collection, signal) {
       fields.length ? form : note("The first rows have no fields."),
       accuracy.node,
     ),
-    card("How widely does each measure spread the rows?", "Entropy shows this. It predicts accuracy poorly.", entropy.node),
+    card(
+      "How widely does each measure spread the rows?",
+      "Entropy shows this. It predicts accuracy poorly.",
+      entropy.node,
+    ),
     card("And without any data?", "The same for all vectors, as in Figure 1a of Zhang and Srihari.", space.node),
   ];
   return { cards, panels: [accuracy, entropy, space] };
@@ -57,13 +66,14 @@ export async function showStudies(state, collection, signal) {
   const properties = await propertyTable(measure, collection, signal);
   if (collection.count < 2) return properties;
 
-  const key = `${collection.name} ${collection.count}`;
-  if (kept?.key !== key) {
-    for (const { run } of kept?.panels ?? []) run.clear();
-    kept = null;
-    kept = { key, ...(await lastingCards(collection, signal)) };
-  }
   const histogram = await chart(pathOf(collection, "entropy"), { query: measure, signal });
-  const spread = card("How far apart are the rows?", "Most pairs are unrelated: set a threshold clear of them.", ...histogram);
+  const advice = "Most pairs are unrelated, so set a threshold clear of them. A similarity is 1 minus the distance.";
+  const spread = card("How far apart are the rows?", advice, ...histogram);
+  kept ??= await lastingCards(collection, signal);
   return [element("div", { className: "charts" }, spread, ...kept.cards), ...properties];
+}
+
+export function leaveStudies() {
+  for (const { run } of kept?.panels ?? []) run.clear();
+  kept = null;
 }

@@ -8,7 +8,10 @@ import { button, element, fill } from "./page.js";
  * before, so a slow old answer never replaces a newer one. What is in `output` is dimmed meanwhile, and gives way to
  * the nodes that the work returns, or to nothing if it fails. `explain` gives the children that stand for an error.
  */
-export function task(work, { status, output, waiting = "Working…", explain = (error) => [error.message] }) {
+export function task(
+  work,
+  { status, output = element("div"), waiting = "Working…", explain = (error) => [error.message] },
+) {
   let current = new AbortController();
 
   function settle(nodes, ...message) {
@@ -19,9 +22,10 @@ export function task(work, { status, output, waiting = "Working…", explain = (
 
   function fail(error) {
     const lacksRights = error.status === 401 || (error.status === 403 && storedKey());
+    const mayPass = error.status === 0 || error.status >= 500;
     const remedy = lacksRights
       ? button("Enter another key", async () => (await askForKey()) && run())
-      : error.status !== 422 && button("Try again", run);
+      : mayPass && button("Try again", run);
     settle([], element("span", { className: "error" }, ...explain(error)), remedy);
   }
 
@@ -37,7 +41,7 @@ export function task(work, { status, output, waiting = "Working…", explain = (
     fill(status, element("span", { className: "waiting" }, waiting, button("Cancel", stop)));
     try {
       const nodes = await work(signal);
-      if (!signal.aborted) settle(nodes);
+      if (!signal.aborted) settle(nodes ?? []);
     } catch (error) {
       if (!signal.aborted) fail(error);
     }
