@@ -34,19 +34,27 @@ _MOLECULES = {
 
 
 def load_demo(db: Database) -> None:
-    """Add `digits`, an empty `sandbox` and, with RDKit, a few `molecules`, unless they are there.
+    """Add `digits`, `pixels`, an empty `sandbox` and, with RDKit, a few `molecules`, unless they are there.
 
     The digits are the 1,797 handwritten ones that scikit-learn ships (E. Alpaydin and C. Kaynak, UCI repository), 8 × 8
-    pixels of grey from 0 to 16. Each pixel gives eight bits, one for each grey threshold that it passes.
+    pixels of grey from 0 to 16. In `digits` each pixel gives eight bits, one for each grey threshold that it passes. In
+    `pixels` the greys are an embedding.
     """
-    if "digits" not in db or not len(db["digits"]):
+
+    def lacks(name: str) -> bool:
+        return name not in db or not len(db[name])
+
+    if lacks("digits") or lacks("pixels"):
         from sklearn.datasets import load_digits
 
         pixels, labels = load_digits(return_X_y=True)
-        vectors = (pixels[:, :, None] > np.arange(0, 16, 2)).reshape(len(pixels), -1)
-        ids = [str(row) for row in range(len(vectors))]
-        db.create("digits", bits=512).upsert(vectors, ids, [{"label": label} for label in labels.tolist()])
-    if find_spec("rdkit") and ("molecules" not in db or not len(db["molecules"])):
+        ids, fields = range(len(pixels)), [{"label": label} for label in labels.tolist()]
+        if lacks("digits"):
+            vectors = (pixels[:, :, None] > np.arange(0, 16, 2)).reshape(len(pixels), -1)
+            db.create("digits", bits=512).upsert(vectors, ids, fields)
+        if lacks("pixels"):
+            db.create("pixels", dimensions=64).upsert(pixels, ids, fields)
+    if lacks("molecules") and find_spec("rdkit"):
         smiles, kinds = zip(*_MOLECULES.values(), strict=True)
         fields = [{"kind": kind} for kind in kinds]
         db.create("molecules", fingerprint="pattern").upsert(list(smiles), list(_MOLECULES), fields)

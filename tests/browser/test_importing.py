@@ -1,12 +1,14 @@
 """Files, from the drop to the report."""
 
+import io
 import re
 import threading
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from browsing import MARKUP, ids, press
+from browsing import MARKUP, enter, follow, ids, press
 from serving import eventually
 
 HASHES = "file,phash\na.jpg,91b7584a2265b1f5\nb.jpg,91b7584a2265b1f0\n"
@@ -152,3 +154,28 @@ def test_an_import_shows_its_progress_and_can_be_cancelled(page, db, drop, monke
     assert db.names() == []
     monkeypatch.undo()
     finish(page, "Imported 2 rows")
+
+
+def test_embeddings_are_imported_searched_and_browsed_without_bits(page, db, drop):
+    vectors, file = np.random.default_rng(0).normal(size=(400, 8)).astype(np.float32), io.BytesIO()
+    np.save(file, vectors)
+    drop({"docs.npy": file.getvalue()})
+    expect(page.locator("#preview .error")).to_contain_text("“Dimensions”")
+    option(page, "Dimensions").fill("8")
+    page.keyboard.press("Enter")
+    expect(page.locator("#report")).to_contain_text("Its default measure is cosine.")
+    press(page, "Done")
+
+    expect(page.locator("#about")).to_have_text("400 rows × 8 dimensions")
+    enter(page, "k", "3")
+    enter(page, "q", str(vectors[7].tolist()))
+    expect(page.locator("#reading")).to_have_text("Read as a list of 8 numbers.")
+    found = db["docs"].search(vectors[7], k=3)
+    expect(ids(page)).to_have_text([hit.id for hit in found.hits])
+    assert ("This search is approximate" in page.inner_text("#plan")) != found.plan.exact
+    follow(page, found.hits[1].id)
+    expect(page.locator("#query .id")).to_have_text(found.hits[1].id)
+    expect(page.locator("#tabs a:visible")).to_have_text(["Search", "Rows"])
+    follow(page, "Rows")
+    expect(ids(page)).to_have_count(50)
+    expect(page.get_by_role("link", name="Bits")).to_have_count(0)

@@ -26,7 +26,8 @@ let showCollection = null;
 const target = () => collections.find(({ name }) => name === nameInput.value);
 
 /** Hashes have about as many ones as zeros, and fingerprints far fewer. */
-function fittingMeasure({ rows, bits, fingerprint, format }) {
+function fittingMeasure({ rows, bits, fingerprint, format, dimensions }) {
+  if (dimensions) return "cosine";
   if (fingerprint || format === "fps" || !rows.length) return "jaccard";
   const values = rows.flatMap(({ vector }) => [...unpack(vector, { bits })]);
   return values.filter(Boolean).length < SPARSE * values.length ? "jaccard" : "hamming";
@@ -44,8 +45,10 @@ function warning() {
 
 function showTarget() {
   fill(byId("import-warning"), warning());
-  measureInput.disabled = Boolean(target());
-  measureInput.value = target()?.measure ?? present.measure ?? present.fitting ?? "jaccard";
+  const fitting = present.inspection ? fittingMeasure(present.inspection) : "jaccard";
+  const fixed = target()?.measure ?? (present.inspection?.dimensions ? fitting : null);
+  measureInput.disabled = Boolean(fixed);
+  measureInput.value = fixed ?? present.measure ?? fitting;
 }
 
 function explain({ message }) {
@@ -69,7 +72,6 @@ const preview = task(
     if (!present.named) nameInput.value = freeName(present.file, collections);
     const inspection = await json("inspect", { query: chosenOptions(), body: await sampleOf(present.file), signal });
     present.inspection = inspection;
-    present.fitting = inspection.dimensions ? "cosine" : fittingMeasure(inspection);
     showChoices(inspection);
     showTarget();
     return previewOf(inspection);

@@ -16,6 +16,8 @@ const OPTIONS = [
   { option: "vector_form", label: "Vector form", values: FORMS },
   { option: "bits", label: "Bits" },
   { option: "bit_order", label: "Bit order", values: ["big", "little"] },
+  { option: "dimensions", label: "Dimensions" },
+  { option: "precision", label: "Precision", values: ["float32", "float16"] },
   { option: "repeated_ids", label: "Repeated ids", values: ["number", "first", "last", "error"] },
   { option: "encoding", label: "Encoding" },
   { option: "delimiter", label: "Delimiter" },
