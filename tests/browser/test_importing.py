@@ -53,6 +53,7 @@ def finish(page, words, button="Import", then="Done"):
 def test_hashes_are_previewed_and_keep_hamming(page, db, drop):
     drop({"My Photos.csv": HASHES})
     expect(page.locator("#preview td.id")).to_have_text(["a.jpg", "b.jpg"])
+    expect(page.locator("#preview")).to_contain_text("91b7584a2265b1f0")
     assert db.names() == []
     finish(page, "Imported 2 rows into my_photos.")
     page.reload()
@@ -160,11 +161,8 @@ def test_embeddings_are_imported_searched_and_browsed_without_bits(page, db, dro
     vectors, file = np.random.default_rng(0).normal(size=(400, 8)).astype(np.float32), io.BytesIO()
     np.save(file, vectors)
     drop({"docs.npy": file.getvalue()})
-    expect(page.locator("#preview .error")).to_contain_text("“Dimensions”")
-    option(page, "Dimensions").fill("8")
-    page.keyboard.press("Enter")
-    expect(page.locator("#report")).to_contain_text("Its default measure is cosine.")
-    press(page, "Done")
+    expect(page.locator("#preview h3")).to_contain_text("8 dimensions")
+    finish(page, "Its default measure is cosine.")
 
     expect(page.locator("#about")).to_have_text("400 rows × 8 dimensions")
     enter(page, "k", "3")

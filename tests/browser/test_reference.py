@@ -11,19 +11,23 @@ from browsing import press
 def test_execute_succeeds_on_every_example_and_spoils_no_study(page, shared, db, tmp_path):
     load_demo(db)
     db["digits"].snapshot(snapshot := tmp_path / "digits.snapshot")
-    paths = shared.get("/openapi.json").json()["paths"]
+    document = shared.get("/openapi.json").json()
+    operations = [operation for methods in document["paths"].values() for operation in methods.values()]
+    for operation in operations:
+        operation["responses"] = {}  # drawing their descriptions takes most of the time
+    page.route("**/openapi.json", lambda route: route.fulfill(json=document))
     page.goto("/docs")
     blocks = page.locator(".opblock")
-    expect(blocks).to_have_count(sum(map(len, paths.values())))
+    expect(blocks).to_have_count(len(operations))
     for block in blocks.all():
         summary = block.locator(".opblock-summary-control")
-        summary.click()
+        summary.dispatch_event("click")
         if block.get_attribute("id").endswith("restore_snapshot"):  # a binary file, which the docs cannot hold
             block.locator("[type=file]").set_input_files(snapshot)
-        block.locator(".execute").click()
+        block.locator(".execute").dispatch_event("click")
         status = block.locator(".live-responses-table tbody .response-col_status")
         expect(status, block.get_attribute("id")).to_have_text(re.compile("^20[04]$"))
-        summary.click()
+        summary.dispatch_event("click")
 
     page.goto("/#digits?view=measures")
     press(page, "Measure accuracy")

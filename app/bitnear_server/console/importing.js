@@ -3,12 +3,14 @@
 import { json, pathOf } from "./api.js";
 import { freeName, sampleOf, suffixOf } from "./files.js";
 import { unpack } from "./grids.js";
-import { byId, counted, element, fill, list, note, onSubmit } from "./page.js";
+import { asText, byId, counted, element, fill, list, note, onSubmit } from "./page.js";
 import { chosenOptions, inOurWords, resetOptions, showChoices } from "./reading.js";
+import { smilesOf } from "./structures.js";
 import { rowTable, table } from "./table.js";
 import { task } from "./task.js";
 
 const SPARSE = 0.3; // the share of ones below which shared zeros say little
+const SHOWN_CHARACTERS = 32;
 const COLUMNS = [
   { title: "Column", show: ({ name }) => name },
   { title: "First values", show: ({ examples }) => examples.join("\n") },
@@ -56,12 +58,18 @@ function explain({ message }) {
   return [inOurWords(message)];
 }
 
+function startOfVector({ vector }) {
+  const text = asText(vector);
+  return text.length > SHOWN_CHARACTERS ? `${text.slice(0, SHOWN_CHARACTERS)}…` : text;
+}
+
 function previewOf({ rows, columns, notes, bits, dimensions, problem }) {
   const length = dimensions ? counted(dimensions, "dimension") : bits && counted(bits, "bit");
+  const more = rows.some(smilesOf) ? [] : [{ title: "Vector", show: startOfVector }];
   return [
     problem && element("p", { className: "error" }, ...explain({ message: problem })),
     rows.length > 0 && element("h3", {}, `The first rows, of ${length} each`),
-    rows.length ? rowTable(rows, { linked: false }) : columns.length > 0 && table(COLUMNS, columns),
+    rows.length ? rowTable(rows, { linked: false, more }) : columns.length > 0 && table(COLUMNS, columns),
     element("div", { className: "note" }, list(notes.map(inOurWords))),
   ];
 }

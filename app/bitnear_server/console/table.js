@@ -21,14 +21,15 @@ export function table(columns, rows, rowProperties = () => ({})) {
 export const searchLink = (row, content) =>
   element("a", { href: linkToSearch(row.id), title: "Search from this row" }, content);
 
-/** Rows or hits. With `linked`, a row's id and its picture lead to a search from it. */
-export function rowTable(rows, { linked = true } = {}) {
+/** Rows or hits. With `linked`, a row's id and its picture lead to a search from it. `more` are further columns. */
+export function rowTable(rows, { linked = true, more = [] } = {}) {
   const link = (row, content) => (linked && content ? searchLink(row, content) : content);
   const score = scoreColumn(rows);
   const columns = [
     rows.some(smilesOf) && { title: "Structure", className: "picture", show: (row) => link(row, structure(row)) },
     { title: "Id", className: "id", show: (row) => link(row, row.id) },
     score && { title: score.title, className: "score", show: (row) => score.text(score.value(row)) },
+    ...more,
     ...fieldColumns(rows).map(({ name, value }) => ({ title: name, show: (row) => asText(value(row)) })),
   ];
   return table(columns.filter(Boolean), rows);
