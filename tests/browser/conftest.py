@@ -1,6 +1,5 @@
 """A real browser and a real service. `make test-browser` runs these in Chromium, which must be on PATH."""
 
-import os
 import re
 import shutil
 
@@ -21,21 +20,12 @@ QUIET = [
 expect.set_options(timeout=20_000)
 
 
-def on_path(*names):
-    executable = next(filter(None, map(shutil.which, names)), None)
-    assert executable, f"these tests need {names[0]} on PATH"
-    return executable
-
-
 @pytest.fixture(scope="session")
 def browser():
-    """With `TEST_BROWSER=firefox`, the Firefox on PATH."""
+    executable = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    assert executable, "these tests need Chromium on PATH"
     with sync_playwright() as playwright:
-        if os.environ.get("TEST_BROWSER") == "firefox":
-            yield playwright.firefox.launch(channel="moz-firefox", executable_path=on_path("firefox", "firefox-esr"))
-        else:
-            executable = on_path("chromium", "chromium-browser", "google-chrome")
-            yield playwright.chromium.launch(executable_path=executable, args=QUIET)
+        yield playwright.chromium.launch(executable_path=executable, args=QUIET)
 
 
 @pytest.fixture(scope="session")

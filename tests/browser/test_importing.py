@@ -16,7 +16,7 @@ HASHES = "file,phash\na.jpg,91b7584a2265b1f5\nb.jpg,91b7584a2265b1f0\n"
 
 @pytest.fixture
 def drop(page, tmp_path):
-    """Drags files from the disk onto the page, as the system would. Only Chromium can be told to; others choose them."""
+    """Drags files from the disk onto the page, as the system would."""
     page.goto("/")
     expect(page.locator("#welcome")).to_be_visible()
 
@@ -24,12 +24,9 @@ def drop(page, tmp_path):
         for name, content in files.items():
             (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
         paths = [str(tmp_path / name) for name in files]
-        if page.context.browser.browser_type.name == "chromium":
-            session, data = page.context.new_cdp_session(page), {"items": [], "files": paths, "dragOperationsMask": 1}
-            for type in "dragEnter", "dragOver", "drop":
-                session.send("Input.dispatchDragEvent", {"type": type, "x": 600, "y": 40, "data": data})
-        else:
-            page.locator("#files").set_input_files(paths)
+        session, data = page.context.new_cdp_session(page), {"items": [], "files": paths, "dragOperationsMask": 1}
+        for type in "dragEnter", "dragOver", "drop":
+            session.send("Input.dispatchDragEvent", {"type": type, "x": 600, "y": 40, "data": data})
         expect_preview(page, next(iter(files)))
 
     return drop
