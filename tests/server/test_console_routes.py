@@ -49,7 +49,7 @@ def test_a_structure_has_each_bond_and_no_label_of_the_users(http):
         ("CC\0O", "no valid SMILES"),
         ("C(C)(C)(C)(C)C", "no valid molecule"),
         ("C" * 151, "151 atoms"),
-        ("C1CC1" * 13, "13 rings"),
+        ("C1CC1" * 11, "11 rings"),
         ("[CH2]" * 201, "1,005 characters"),
     ],
 )

@@ -18,7 +18,7 @@ SVG = "image/svg+xml"
 SVG_CONTENT = {SVG: {"schema": {"type": "string"}}}
 
 # RDKit holds the GIL while it draws, and its search for rings can take a time that doubles with each one.
-_MOST_DRAWN = {"characters": 1000, "atoms": 150, "rings": 12}
+_MOST_DRAWN = {"characters": 1000, "atoms": 150, "rings": 10}
 _STRUCTURE_PIXELS = 250, 150
 
 
