@@ -30,6 +30,8 @@ def test_every_module_that_is_imported_is_served(http):
 def test_decode_gives_the_collections_own_hex(http):
     http.service.db.create("low", 16, bit_order="little")
     assert ok(http.post("/collections/low/decode", json={"vector": {"ones": [0, 9]}})) == {"vector": "0102"}
+    http.service.db.create("real", dimensions=8)
+    assert "embeddings" in refusal(http.post("/collections/real/decode", json={"vector": "ff"}), 422)
 
 
 def test_a_structure_has_each_bond_and_no_label_of_the_users(http):

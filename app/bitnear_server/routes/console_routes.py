@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from starlette.responses import Response
 
-from bitnear import Collection, NotFound, formats
+from bitnear import Collection, InvalidInput, NotFound, formats
 from bitnear_server.routes.drawing import SVG, SVG_CONTENT, draw_molecule
 from bitnear_server.routing import Named, Reading, Router
 from bitnear_server.schemas import Body, Vector, example
@@ -66,6 +66,8 @@ async def draw_structure(call: Reading, body: Drawable) -> Response:
 
 
 def _decode(collection: Collection, vector: object) -> Decoded:
+    if collection.info().dimensions:
+        raise InvalidInput(f"collection {collection.name!r} holds embeddings, which have no packed form")
     settings = collection.view().settings
     row = formats.decode_vector(vector, settings.bits, settings.input_order, fingerprint=settings.fingerprint)
     return Decoded(formats.encode_hex(row, settings.bit_order))
