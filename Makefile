@@ -4,7 +4,7 @@ BIN = $(VENV)/bin
 
 .PHONY: run test test-browser test-ray lint check-deploy
 
-run: $(VENV)/.has-sklearn
+run: $(VENV)/.has-sklearn $(VENV)/.has-chem
 	$(BIN)/bitnear serve --demo
 
 test: $(VENV)/.has-test

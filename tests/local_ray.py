@@ -82,7 +82,7 @@ def local_cluster():
 
 def settle(db, nodes, seconds=120):
     """Wait until so many nodes serve, and hold just what they are meant to. Gives the bytes on each."""
-    cluster, deadline = db._searchers, time.monotonic() + seconds
+    cluster, deadline = db._shared.searchers, time.monotonic() + seconds
     while True:
         holdings, serving = cluster.holdings(), list(cluster.nodes.values())
         meant = {node: [holding for holding in holdings if holding.target is node] for node in serving}

@@ -52,8 +52,8 @@ def test_every_command_on_a_folder_and_on_a_server(bitnear, place):
     bitnear(f"snapshot things saved {place}")
     assert bitnear(f"restore copy saved {place}").out == "restored 3 rows into copy\n"
     assert table(bitnear(f"info {place}").out) == [
-        ["name", "bits", "measure", "beta", "bit_order", "fingerprint", "count", "state"],
-        *([name, "8", "hamming", "1", "big", "", "3", "ok"] for name in ("copy", "things")),
+        ["name", "bits", "measure", "beta", "bit_order", "fingerprint", "count", "state", "dimensions", "precision"],
+        *([name, "8", "hamming", "1", "big", "", "3", "ok", "", ""] for name in ("copy", "things")),
     ]
     bitnear(f"export copy out.npy {place}")
     assert np.load("out.npy").tolist() == [[0xF0], [0xF8], [0x0F]]

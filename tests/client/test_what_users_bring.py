@@ -70,7 +70,7 @@ def test_a_fingerprint_takes_molecules_and_no_bytes_until_their_order_is_stated(
             with pytest.raises(InvalidInput, match="bit_order"):
                 search(packed)
     assert collection.configure(bit_order="little").bit_order == "little"
-    assert collection.search(theirs, k=1).hits == collection.search("OCCN", k=1).hits == [("0", 0, {})]
+    assert collection.search(theirs, k=1).hits == collection.search("OCCN", k=1).hits == [("0", 0, {"smiles": "NCCO"})]
     with pytest.raises(Conflict):
         collection.configure(bit_order="big")
     with pytest.raises(Conflict):

@@ -28,7 +28,7 @@ def random_rows(count, bits):
     return np.packbits(np.random.default_rng(bits).random((count, bits)) < 0.5, axis=1)
 
 
-@pytest.mark.parametrize("format", WRITE_FORMATS)
+@pytest.mark.parametrize("format", [each for each in WRITE_FORMATS if each[:3] not in ("smi", "sdf")])
 @pytest.mark.parametrize(
     "header", [Header(64, "big"), Header(2, "little"), Header(1, "big"), Header(166, "little", "MACCS/1 a=é&b")]
 )
@@ -128,7 +128,7 @@ def test_the_format_comes_from_the_option_the_name_or_the_start(load):
         load("upload", "ab\n", format="xlsx")
     assert [export_format("a.b.CSV.gz", None), export_format("a.gz", "fps")] == ["csv.gz", "fps.gz"]
     with pytest.raises(InvalidInput, match=r"format`? must be one of"):
-        export_format("a.sdf", None)
+        export_format("a.sdf", "xlsx")
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])

@@ -44,7 +44,7 @@ def sd_file():
 def test_rows_and_queries_are_rdkits_fingerprints(load, fingerprint):
     found = load("a.smi", "\n".join(SMILES), fingerprint=fingerprint)
     assert found.bits == expected(SMILES, fingerprint)
-    bits, bit_order, recorded = found.header
+    bits, bit_order, recorded, _ = found.header
     assert decode_vector({"smiles": "OCC"}, bits, bit_order, fingerprint=recorded).hex() == found.hex[0]
     assert load("more.smi", "OCC", found.header).hex == found.hex[:1]
 

@@ -23,7 +23,7 @@ def http(tmp_path_factory):
 @pytest.mark.parametrize(
     ("route", "body", "lines", "text"),
     [
-        ("pairs", {"max_distance": 0.2}, [("=a", "c,d", 0.125)], 'left,right,distance\n\'=a,"c,d",0.125\n'),
+        ("pairs", {"max_distance": 0.2}, [("=a", "c,d", 0.125, 0.875)], 'left,right,distance\n\'=a,"c,d",0.125\n'),
         ("pairs", {"max_distance": 0}, [], "left,right,distance\n"),
         (
             "clusters",
@@ -42,7 +42,7 @@ def http(tmp_path_factory):
 def test_json_lines_and_csv(http, route, body, lines, text):
     reply = http.post(f"/collections/three/{route}?format=csv", json=body)
     assert (reply.headers["content-type"].partition(";")[0], reply.text) == ("text/csv", text)
-    fields = text.partition("\n")[0].split(",")
+    fields = text.partition("\n")[0].split(",") + ["similarity"] * (route == "pairs")
     reply = http.post(f"/collections/three/{route}", json=body)
     assert list(map(json.loads, reply.text.splitlines())) == [dict(zip(fields, line, strict=True)) for line in lines]
 

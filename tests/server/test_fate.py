@@ -5,6 +5,7 @@ import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from copy import copy
 
 import numpy as np
 import pytest
@@ -134,7 +135,7 @@ def test_streamed_answers_are_those_of_the_library(http, monkeypatch, piece_byte
     queries = [row.tobytes().hex() for row in [ROWS[7], *(ROWS[:40] ^ 1)]]
 
     def same(response, result):
-        assert ok(response) == json.loads(reply(result).body)
+        assert ok(response) == json.loads(reply(copy(result)).body)
 
     for options in ({"k": 700}, {"max_distance": 0}, {"k": 300, "measure": "dice"}, {"k": 300, "filter": {"n": -1}}):
         same(

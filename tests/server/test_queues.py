@@ -33,7 +33,7 @@ def test_half_an_upload_writes_nothing(http, eight):
 def test_a_full_queue_refuses_and_holds_up_no_other(tmp_path, monkeypatch):
     release = threading.Event()
 
-    def slow(*_):
+    def slow(*_, **__):
         release.wait(PATIENCE)
         yield b"done"
 
@@ -66,7 +66,7 @@ def test_concurrent_searches_each_get_their_own_answer(http, eight):
 
 
 def failing_after(size, error):
-    def export(*_):
+    def export(*_, **__):
         yield b"x" * size
         raise error
 
@@ -97,7 +97,7 @@ def test_a_broken_stream_can_end_with_its_cause(http, eight, monkeypatch, error,
 
 @pytest.mark.parametrize("pieces", [[], ["ü,", "b\n"] * 50_000], ids=["empty", "long"])
 def test_a_stream_arrives_whole(http, eight, monkeypatch, pieces):
-    monkeypatch.setattr(Collection, "export", lambda *_: iter(pieces))
+    monkeypatch.setattr(Collection, "export", lambda *_, **__: iter(pieces))
     assert http.get(f"{eight}/export").raise_for_status().content.decode() == "".join(pieces)
 
 
@@ -105,7 +105,7 @@ def test_a_stream_arrives_whole(http, eight, monkeypatch, pieces):
 def test_a_stream_is_closed_when_its_client_stops_reading(http, eight, monkeypatch, leaves):
     steps = []
 
-    def endless(*_):
+    def endless(*_, **__):
         try:
             steps.append(None)
             while True:

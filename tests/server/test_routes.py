@@ -102,14 +102,14 @@ def test_searches_equal_brute_force(http, measure):
         assert found["hits"] == result["hits"]
         assert ids(found) == [str(row) for row in nearest]
         assert [hit["distance"] for hit in found["hits"]] == pytest.approx(distances, abs=1e-12)
-        assert found["plan"].keys() == {"strategy", "reason", "scanned"}
+        assert found["plan"].keys() == {"strategy", "reason", "scanned", "measure", "exact"}
 
 
 def test_search_options(http, eight):
     def search(**body):
         return ok(http.post(f"{eight}/search", json=body))
 
-    assert search(vector="ff", k=1)["hits"] == [{"id": "a", "distance": 0, "metadata": {"n": 1}}]
+    assert search(vector="ff", k=1)["hits"] == [{"id": "a", "distance": 0, "similarity": 1, "metadata": {"n": 1}}]
     assert ids(search(id="a")) == ["b", "c"]
     assert ids(search(vector="ff", filter={"n": {"$ne": 1}}, k=1)) == ["b"]
     assert ids(search(vector="ff", measure="hamming", max_distance=0)) == ["a"]

@@ -15,7 +15,7 @@ from twins import QUERIES, ROWS
 
 
 def actor_pids(db):
-    nodes = db._searchers.nodes.values()
+    nodes = db._shared.searchers.nodes.values()
     return ray.get([node._actor.__ray_call__.remote(lambda _: os.getpid()) for node in nodes])
 
 
@@ -82,7 +82,7 @@ def test_killed_actors_get_their_segments_back(twins):
 
 def test_an_actor_that_ray_gave_up_is_replaced(twins):
     with traffic(twins):
-        ray.kill(next(iter(twins.db._searchers.nodes.values()))._actor)
+        ray.kill(next(iter(twins.db._shared.searchers.nodes.values()))._actor)
         eventually(lambda: refusal(twins.db.check_ready))
         twins.db.check_ready(60)
     assert all(twins.settle())
@@ -106,12 +106,12 @@ def test_the_segments_of_a_frozen_actor_go_to_another(twins, monkeypatch):
 def test_a_lost_node_is_stood_in_for_and_a_new_one_takes_a_share(twins, cluster):
     with traffic(twins):
         cluster.kill_node(cluster.nodes[0])
-        eventually(lambda: len(twins.db._searchers.nodes) == 1)
+        eventually(lambda: len(twins.db._shared.searchers.nodes) == 1)
         twins.db.check_ready(60)
     twins.settle(1)
 
     cluster.add_node()
-    while len(shares := twins.settle(len(twins.db._searchers.nodes))) < 2 or not all(shares):
+    while len(shares := twins.settle(len(twins.db._shared.searchers.nodes))) < 2 or not all(shares):
         twins.both("search_batch", QUERIES)  # a move refuses no search
     assert min(shares) > 0.3 * sum(shares)
 
@@ -120,7 +120,7 @@ def test_without_nodes_searches_are_refused_and_writes_go_on(twins, cluster, mon
     monkeypatch.setattr("bitnear.sharding.cluster.PATIENCE", 0.3)
     for node in cluster.nodes.copy():
         cluster.kill_node(node)
-    eventually(lambda: not twins.db._searchers.nodes)
+    eventually(lambda: not twins.db._shared.searchers.nodes)
     for call in (twins.db.check_ready, lambda: twins.sharded.search(QUERIES[0])):
         with pytest.raises(bitnear.Unavailable, match="no Ray node"):
             call()

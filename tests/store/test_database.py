@@ -25,7 +25,7 @@ def test_create_gives_the_existing_collection_if_the_settings_agree(db):
     for bad in ({"bits": 0}, {"bits": None}, {"measure": "euclid"}, {"beta": float("nan")}, {"bit_order": "middle"}):
         with pytest.raises(InvalidInput, match=next(iter(bad))):
             db.create("d", **{"bits": 8, **bad})
-    assert db.collections() == [("c", 8, "jaccard", 1, "little", None, 0, "ok")]
+    assert db.collections() == [("c", 8, "jaccard", 1, "little", None, 0, "ok", None, None)]
 
 
 @pytest.mark.parametrize("name", ["", ".", "..", "../x", "a/b", "a\\b", "/x", "a.", "a\n", "a\0", "é", "x" * 129, 5])

@@ -41,7 +41,7 @@ def test_rows_of_an_array_get_their_numbers(db, tmp_path, parsed, small_segments
     result = db.import_file("c", tmp_path / "rows.npy", measure="hamming", progress=lambda *step: steps.append(step))
     assert result == (700, [], [])
     assert steps[-1][0] == steps[-1][1] > 0
-    assert db["c"].info() == ("c", 32, "hamming", 1, "big", None, 700, "ok")
+    assert db["c"].info() == ("c", 32, "hamming", 1, "big", None, 700, "ok", None, None)
     assert db["c"].page(limit=700).items == [(str(i), row.tobytes().hex(), {}) for i, row in enumerate(rows)]
     assert db["c"].health().segments > 5
 

@@ -152,7 +152,18 @@ def test_defaults_can_change(tmp_path):
         collection = db.create("c", 10, "Tanimoto")
         collection.upsert([{"ones": [9]}])
         assert collection.search({"ones": [0, 9]}).hits[0].distance == 0.5
-        assert collection.configure("Sokal-Michener", 0.5) == ("c", 10, "sokal_michener", 0.5, "big", None, 1, "ok")
+        assert collection.configure("Sokal-Michener", 0.5) == (
+            "c",
+            10,
+            "sokal_michener",
+            0.5,
+            "big",
+            None,
+            1,
+            "ok",
+            None,
+            None,
+        )
         with pytest.raises(InvalidInput, match="beta"):
             collection.configure("dice", 2)
     with bitnear.Database(tmp_path) as db:

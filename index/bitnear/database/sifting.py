@@ -25,7 +25,7 @@ from bitnear.store.entries import Entries
 from bitnear.store.field_index import FieldIndexes
 from bitnear.store.filters import Predicate
 from bitnear.store.records import Records
-from bitnear.store.table import Edit
+from bitnear.store.stored_rows import Edit
 from bitnear.store.view import View
 from bitnear.store.write import Write
 

@@ -120,7 +120,8 @@ def _butina(count: int, blocks: Iterable[Places], reordering: bool) -> Clusters:
         _enlist(one, other, offsets, lists)
         if reordering:
             _enlist(other, one, offsets, lists)
-    return Clusters(*_take_turns(ranks, offsets, lists, reordering))
+    labels, centres = np.full(count, -1), np.empty(count, np.int64)
+    return Clusters(labels, centres[: _take_turns(ranks, offsets, lists, reordering, labels, centres)])
 
 
 @kernel
@@ -132,10 +133,11 @@ def _enlist(owners: Places, rows: Places, offsets: Integers, lists: Places) -> N
 
 
 @kernel
-def _take_turns(ranks: Integers, offsets: Integers, lists: Places, reordering: bool) -> tuple[Integers, Integers]:
+def _take_turns(
+    ranks: Integers, offsets: Integers, lists: Places, reordering: bool, labels: Integers, centres: Integers
+) -> int:
     """A rank is a row's neighbours times the number of rows, plus the row. One that has sunk goes back in the queue."""
-    count = len(ranks)
-    labels, centres, found = np.full(count, -1), np.empty_like(ranks), 0
+    count, found = len(ranks), 0
     queue = [-rank for rank in ranks]
     heapq.heapify(queue)
     while queue:
@@ -151,4 +153,4 @@ def _take_turns(ranks: Integers, offsets: Integers, lists: Places, reordering: b
                     for neighbour in lists[offsets[member] : offsets[member + 1] if reordering else 0]:
                         ranks[neighbour] -= count
             found += 1
-    return labels, centres[:found]
+    return found

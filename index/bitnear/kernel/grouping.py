@@ -160,13 +160,16 @@ def hamming(x: Pointer, y: Pointer, words: int) -> int:
     return total
 
 
-@kernel
 def _distances_to(words: Words, part: Integers, pivot: Words) -> NDArray[np.uint16]:
     """Capped at 16 bits, which NumPy sorts in linear time."""
-    distances = np.empty(len(part), np.uint16)
+    _measure_part(words, part, pivot, distances := np.empty(len(part), np.uint16))
+    return distances
+
+
+@kernel
+def _measure_part(words: Words, part: Integers, pivot: Words, distances: NDArray[np.uint16]) -> None:
     for i in range(len(part)):
         distances[i] = min(hamming(pointer_to(words) + part[i] * len(pivot), pointer_to(pivot), len(pivot)), 0xFFFF)
-    return distances
 
 
 @kernel

@@ -30,7 +30,10 @@ register_jitable(ceil_div)  # so that kernels may call it too
 
 
 def kernel(function: Function) -> Function:
-    """Compile on first use, release the GIL, and keep the machine code on disk if any cache folder is writable."""
+    """Compile on first use, release the GIL, and keep the machine code on disk if any cache folder is writable.
+
+    It fills the arrays that it is given. Returning one runs Python code, in which a Ctrl-C becomes a `SystemError`.
+    """
     compiled = numba.njit(**_OPTIONS)(function)
     try:
         compiled._cache = _KernelCache(function)

@@ -106,10 +106,12 @@ class FieldIndex:
 
     def _select(self, spans: list[Span]) -> Mask:
         """The slots of spans that do not overlap."""
-        bounds = np.array(spans or [(0, 0)], np.int64)
+        bounds, mask = np.array(spans or [(0, 0)], np.int64), np.zeros(self._words, np.uint64)
         if self._prefixes is None:
-            return _gather(self._order, self._words, bounds)
-        return _select(self._order, self._prefixes, self._stride, bounds)
+            _gather(self._order, bounds, mask)
+        else:
+            _select(self._order, self._prefixes, self._stride, bounds, mask)
+        return mask
 
 
 class _Collector:
@@ -221,7 +223,8 @@ class FieldIndexes:
 
 def mask_of(slots: Slots, words: int) -> Mask:
     """The mask of distinct slots."""
-    return _gather(slots.copy(), words, np.array([(0, len(slots))], np.int64))
+    _gather(slots.copy(), np.array([(0, len(slots))], np.int64), mask := np.zeros(words, np.uint64))
+    return mask
 
 
 def warm_up_filters() -> None:
@@ -231,17 +234,14 @@ def warm_up_filters() -> None:
 
 
 @kernel
-def _gather(order: Slots, words: int, spans: Integers) -> Mask:
-    mask = np.zeros(words, np.uint64)
+def _gather(order: Slots, spans: Integers, mask: Mask) -> None:
     for i in range(len(spans)):
         for slot in order[spans[i, 0] : spans[i, 1]]:
             mask[np.uint64(slot >> 6)] |= np.uint64(1) << np.uint64(slot & 63)
-    return mask
 
 
 @kernel
-def _select(order: Slots, prefixes: Mask, stride: int, spans: Integers) -> Mask:
-    mask = np.zeros(prefixes.shape[1], np.uint64)
+def _select(order: Slots, prefixes: Mask, stride: int, spans: Integers, mask: Mask) -> None:
     for i in range(len(spans)):
         start, end = spans[i, 0], spans[i, 1]
         low, high = (start + stride // 2) // stride, (end + stride // 2) // stride
@@ -254,4 +254,3 @@ def _select(order: Slots, prefixes: Mask, stride: int, spans: Integers) -> Mask:
         for one, other in flips:
             for slot in order[min(one, other) : max(one, other)]:
                 mask[np.uint64(slot >> 6)] ^= np.uint64(1) << np.uint64(slot & 63)
-    return mask

@@ -19,7 +19,8 @@ from bitnear.store.segment import log
 from bitnear.store.snapshots import write_snapshot
 from bitnear.store.state import Settings
 from bitnear.store.storage import Storage
-from bitnear.store.table import FILE_NAME, FORMAT, NO_END, RawRow, Table
+from bitnear.store.stored_rows import RawRow
+from bitnear.store.table import FILE_NAME, FORMAT, NO_END, Table
 from bitnear.store.view import View
 from bitnear.store.write import Write
 

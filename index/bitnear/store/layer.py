@@ -19,7 +19,7 @@ from bitnear.store.filters import Predicate
 from bitnear.store.records import Records, RecordText, Spans, id_of
 from bitnear.store.segment import Segment
 from bitnear.store.state import Tally
-from bitnear.store.table import Checksums, Edit
+from bitnear.store.stored_rows import Checksums, Edit
 
 _WINDOW_ROWS = 8192
 _QUICK_ROWS = 1024  # an index of so few is made in under a millisecond

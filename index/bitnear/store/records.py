@@ -16,7 +16,7 @@ from bitnear.kernel.jit import entry, kernel
 from bitnear.kernel.pointers import pointer_to
 from bitnear.packing import Packed
 from bitnear.results import Integers, Metadata
-from bitnear.store.table import Edit
+from bitnear.store.stored_rows import Edit
 
 RecordText = bytes | memoryview
 

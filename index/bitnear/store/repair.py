@@ -20,7 +20,8 @@ from bitnear.store.records import id_of, split_record
 from bitnear.store.segment import load_segment
 from bitnear.store.state import Settings, State, Tally
 from bitnear.store.storage import state_of
-from bitnear.store.table import FORMAT, RawRow, Table, checksum_of, is_sound
+from bitnear.store.stored_rows import RawRow, checksum_of, is_sound
+from bitnear.store.table import FORMAT, Table
 from bitnear.store.view import View
 from bitnear.store.write import Write
 from bitnear.work import Progress

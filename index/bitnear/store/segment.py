@@ -31,7 +31,8 @@ from bitnear.search.embeddings import Shelf, Units, derive_bits, tolerance_of
 from bitnear.store.field_index import FieldIndexes, Slots
 from bitnear.store.records import Records, id_lengths_of, line_starts
 from bitnear.store.state import SegmentFile, Settings
-from bitnear.store.table import READ_ROWS, Checksums, Chunk, Table
+from bitnear.store.stored_rows import Checksums, Chunk
+from bitnear.store.table import READ_ROWS, Table
 
 SUFFIX = ".segment"
 MAX_BYTES = 336 << 20

@@ -8,15 +8,14 @@ only ever appended, which costs the same whatever the ids.
 import hashlib
 import os
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import orjson
-from numpy.typing import NDArray
 from zlib_ng.zlib_ng import crc32
 
 from bitnear.disk import Unsound
@@ -24,6 +23,7 @@ from bitnear.errors import Conflict, InvalidInput
 from bitnear.packing import Packed, ceil_div
 from bitnear.results import Integers
 from bitnear.store.state import Settings, State, Tally
+from bitnear.store.stored_rows import Chunk, Edit, RawRow, checksum_of, checksums_of, is_sound
 from bitnear.work import Progress
 
 FORMAT = 2
@@ -74,47 +74,6 @@ FROM rows NOT INDEXED WHERE key >= :first AND key < min(
 """
 
 T = TypeVar("T")
-Checksums = NDArray[np.uint32]
-
-
-class Chunk(NamedTuple):
-    """Consecutive rows."""
-
-    keys: Integers
-    checksums: Checksums
-    vectors: Packed
-    ids: list[bytes]
-    metadata: list[bytes]
-    records: bytes
-
-
-class Edit(NamedTuple):
-    """A row's record and checksum since its metadata was changed."""
-
-    record: bytes
-    id_length: int
-    checksum: int
-
-    @staticmethod
-    def of(id: bytes, metadata: bytes, checksum: int) -> "Edit":
-        head = orjson.dumps(id.decode()) + b","
-        return Edit(head + metadata + b",\n", len(head), checksum)
-
-
-class RawRow(NamedTuple):
-    """A row as it lies in the file. In a damaged one, any part but the key may be None."""
-
-    key: int
-    checksum: Any
-    id: Any
-    vector: Any
-    metadata: Any
-
-
-def checksums_of(
-    keys: Iterable[int], vectors: Iterable[Any], ids: Iterable[bytes], metadata: Iterable[bytes]
-) -> list[int]:
-    return list(map(crc32, metadata, map(crc32, ids, map(crc32, vectors, keys))))
 
 
 class _Join:
@@ -310,7 +269,7 @@ class Table:
                 return
             yield (chunk := self._checked(parts, width, range(first, end)))
             first = int(chunk.keys[-1]) + 1 if len(chunk.keys) >= count else end
-            if 4 * len(chunk.records) < _READ_BYTES // 2:
+            if 4 * max(len(chunk.records), chunk.vectors.size) < _READ_BYTES // 2:
                 count = min(4 * count, READ_ROWS)
 
     def verify(self, state: State, progress: Progress | None = None) -> None:
@@ -381,14 +340,6 @@ class Table:
 
     def _one(self, query: str, *parameters: object) -> Any:
         return self._connection.execute(query, parameters).fetchall()[0][0]
-
-
-def is_sound(row: RawRow) -> bool:
-    return None not in row and checksum_of(row) == row.checksum
-
-
-def checksum_of(row: RawRow) -> int:
-    return checksums_of([row.key], [row.vector], [row.id], [row.metadata])[0]
 
 
 def has_log(path: Path) -> bool:
