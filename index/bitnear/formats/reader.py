@@ -116,14 +116,14 @@ class Reader:
         return order or (None if self.expected.fingerprint else "big")
 
     def takes_reals(self, stated: Header, sample: Iterable[object]) -> bool:
-        """Whether the vectors are embeddings: as the file or the caller says, or else as most of the first show."""
+        """Whether the vectors are embeddings: as the file or the caller says, or else as half of the first show."""
         if stated.precision or self.expected.precision:
             self.check(stated, self.expected)
             return True
         if stated.bits or self.expected.bits or self.expected.fingerprint or self.options.get("vector_form"):
             return False
-        verdicts = list(map(holds_reals, sample))
-        return 2 * sum(verdicts) > len(verdicts)
+        verdicts = [holds_reals(vector) for vector in sample if vector is not None]
+        return 2 * sum(verdicts) >= len(verdicts) > 0
 
     def settle_reals(self, stated: Header, shown: int | None) -> None:
         """As `settle`, for embeddings whose first rows show this length."""
