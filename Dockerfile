@@ -2,8 +2,8 @@
 ARG BASE=python:3.13-slim
 
 FROM ${BASE} AS build
-# Comma-separated: sklearn has the demo's digits, and chem reads molecules.
-ARG EXTRAS=sklearn
+# Comma-separated: sklearn has the demo, chem reads molecules, and arrow reads Parquet.
+ARG EXTRAS=sklearn,chem,arrow
 RUN python3 -m venv /opt/bitnear
 COPY . /source
 RUN /opt/bitnear/bin/pip install --no-cache-dir "/source[${EXTRAS}]"

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 from FPSim2.FPSim2lib import SubstructureScreenout
-from rdkit import Chem
+from rdkit import Chem, DataStructs
 from rdkit.Chem import rdSubstructLibrary
 
 from benchmarks import peers
@@ -19,6 +19,7 @@ from benchmarks.harness import Row, costs, duration, faster, in_turns, timed
 from bitnear import Collection, Database, Index
 from bitnear.database.substructures import screen
 from bitnear.formats.smarts import Pattern
+from bitnear.packing import reorder
 
 PATTERNS = [
     *("c1ccc2ncccc2c1", "c1ccc2[nH]ccc2c1", "C1COCCN1", "S(=O)(=O)N", "C(F)(F)F", "C#N", "O=C1CCN1", "c1ncnc2[nH]cnc12"),
@@ -72,7 +73,8 @@ def searches(data: Data) -> Iterator[Row]:
             seconds, frame = timed(found.to_pandas)
             yield Row(f"`to_pandas` of {len(frame):,} hits with {name}", duration(seconds))
         with Database(folder, read_only=True) as reader:
-            sides = [lambda i: reader["rows"].search(queries[i], threads=1), lambda i: search(queries[half[i]])]
+            read = reader["rows"].search
+            sides = [lambda i: read(queries[i], threads=1), lambda i: search(queries[half[i]])]
             ours, writer = in_turns(sides, range(100))
         yield costs("top 10 through a read-only opener", ours, "the writer", writer)
 
@@ -133,8 +135,10 @@ def substructures(data: Data) -> Iterator[Row]:
         }
         bits = rdSubstructLibrary.PatternHolder()
         for molecule in map(Chem.MolFromSmiles, smiles):
-            for holder in bits, *holders.values():
+            for holder in holders.values():
                 holder.AddMol(molecule)
+        for row in reorder(view.vectors(keys), "little"):  # RDKit made them for the import, which took minutes
+            bits.AddFingerprint(DataStructs.CreateFromBinaryText(row.tobytes()))
         for name, holder in holders.items():
             matches = partial(rdSubstructLibrary.SubstructLibrary(holder, bits).GetMatches, numThreads=1, maxResults=-1)
             ours, theirs = in_turns(
