@@ -40,7 +40,7 @@ def test_the_service_on_a_cluster(cluster, tmp_path):
         cluster.add_node()
         cluster.add_node()
         eventually(is_ready)
-        assert ok(search())["hits"] == [{"id": "copy", "distance": 0, "metadata": {}}, *expected[:-1]]
+        assert ok(search())["hits"] == [{"id": "copy", "distance": 0, "similarity": 1, "metadata": {}}, *expected[:-1]]
         assert server.stop() == 0
         assert all(line.startswith("{") for line in server.log().splitlines()), server.log()
         assert os.environ["RAY_AUTH_TOKEN"] not in server.log()
