@@ -125,21 +125,27 @@ def _race(data: Data, count: int, with_graph: bool) -> Iterator[Row]:
         if with_graph:
             seconds, peers["FAISS HNSW"] = _hnsw(rows)
             yield Row("building the graph", "", f"FAISS HNSW, M = 16, {duration(seconds)}")
-        yield Row("recall with the defaults", f"{_recall(_ids(docs, queries), truth):.3f}")
+        shares = {each: _recall(_ids(docs, queries, oversample=each), truth) for each in (None, *range(2, 21))}
+        least = next((each for each in shares if each and shares[each] >= LEAST_RECALL), 20)
+        ours = {
+            f"the defaults, recall {shares[None]:.3f}": None,
+            f"`oversample={least}`, recall {shares[least]:.3f}": least,
+        }
 
-        def one(some: np.ndarray) -> object:
-            return docs.search(some, threads=1).hits
+        def one(oversample: int | None, some: np.ndarray) -> object:
+            return docs.search(some, oversample=oversample, threads=1).hits
 
-        def many(some: np.ndarray) -> object:
-            return docs.search_batch(some, threads=1).results
+        def many(oversample: int | None, some: np.ndarray) -> object:
+            return docs.search_batch(some, oversample=oversample, threads=1).results
 
         for name, settings in peers.items():
-            enough = (each for each in settings if _recall(each[1](queries[:256]), truth[:256]) >= LEAST_RECALL)
+            enough = (each for each in settings if _recall(each[1](queries), truth) >= LEAST_RECALL)
             setting, theirs = next(enough, settings[-1])
-            seconds = in_turns([one, theirs], queries[: 10**7 // len(rows) + 50, None])
-            yield faster("one query", seconds[0], f"{name}, {setting}", seconds[1])
-            seconds = in_turns([many, theirs], [queries[:256]])
-            yield faster("256 queries a call", seconds[0] / 256, f"{name}, {setting}", seconds[1] / 256)
+            for label, oversample in ours.items():
+                seconds = in_turns([partial(one, oversample), theirs], queries[: 10**7 // len(rows) + 50, None])
+                yield faster(f"one query, {label}", seconds[0], f"{name}, {setting}", seconds[1])
+                seconds = in_turns([partial(many, oversample), theirs], [queries[:256]])
+                yield faster(f"256 a call, {label}", seconds[0] / 256, f"{name}, {setting}", seconds[1] / 256)
 
 
 def hundred_thousand(data: Data) -> Iterator[Row]:

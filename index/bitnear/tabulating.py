@@ -1,10 +1,13 @@
 """Results as flat data frames. pandas loads on first use."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from importlib.util import find_spec
-from itertools import chain
+from itertools import chain, repeat
 from types import NoneType
 from typing import Any
+
+import numpy as np
 
 from bitnear.errors import MissingExtra
 
@@ -21,12 +24,12 @@ def data_frame(own: Mapping[str, Any], metadata: Columns | None = None) -> Any:
     return _pandas().DataFrame(columns, copy=False)
 
 
-def metadata_columns(pieces: Iterable[Sequence[dict[str, Any]]]) -> Columns:
-    """One column for each field of any row. The fields of an object go by their paths, as `a.b`."""
+def metadata_columns(pieces: Iterable[Sequence[dict[str, Any]]], names: Sequence[str] | None = None) -> Columns:
+    """One column for each field of any row, or for these `names`. The fields of an object go by their paths, as `a.b`."""
     columns: dict[str, list[Any]] = {}
     done = 0
     for rows in pieces:
-        for name, values in _flat(rows).items():
+        for name, values in _flat(rows, names).items():
             column = columns.setdefault(name, [])
             column += [None] * (done - len(column))
             column += values
@@ -37,6 +40,9 @@ def metadata_columns(pieces: Iterable[Sequence[dict[str, Any]]]) -> Columns:
 def as_column(values: list[Any]) -> Any:
     """Whole numbers stay whole beside gaps and fractions, where pandas would round the large ones."""
     pandas, kinds = _pandas(), set(map(type, values))
+    if kinds in ({int}, {float}):
+        with suppress(OverflowError):
+            return np.fromiter(values, kinds.pop(), len(values))
     if int in kinds and len(kinds) > 1:
         exact = all(abs(value) <= 2**53 for value in values if type(value) is int)
         if not exact or kinds == {int, NoneType}:
@@ -44,8 +50,9 @@ def as_column(values: list[Any]) -> Any:
     return pandas.Series(values, dtype=object if list in kinds else None).array
 
 
-def _flat(rows: Sequence[dict[str, Any]]) -> dict[str, list[Any]]:
-    columns = {name: [row.get(name) for row in rows] for name in dict.fromkeys(chain.from_iterable(rows))}
+def _flat(rows: Sequence[dict[str, Any]], names: Sequence[str] | None = None) -> dict[str, list[Any]]:
+    every = dict.fromkeys(chain.from_iterable(rows)) if names is None else names
+    columns = {name: list(map(dict.get, rows, repeat(name))) for name in every}
     for name, values in list(columns.items()):
         if dict in (kinds := set(map(type, values))) and kinds <= {dict, NoneType}:
             inner = {f"{name}.{key}": each for key, each in _flat([value or {} for value in values]).items()}

@@ -69,14 +69,15 @@ class Answer(NamedTuple):
         view, found = self.view, self.found
         keys, places = np.unique(found.rows, return_inverse=True)
         ids: list[str] = []
+        plain = self.fields and "." not in "".join(self.fields)  # so that no row need be cut down to them first
 
         def pieces() -> Iterator[list[Metadata]]:
             for span in view.pieces(keys):
-                some, metadata = view.fetch(keys[span], self.fields)
+                some, metadata = view.fetch(keys[span], None if plain else self.fields)
                 ids.extend(some)
                 yield metadata
 
-        metadata = {name: column.take(places) for name, column in metadata_columns(pieces()).items()}
+        metadata = {name: column.take(places) for name, column in metadata_columns(pieces(), self.fields).items()}
         own = {"query": queries, "id": as_column(ids).take(places), **score_columns(found)}
         if self.with_vectors:
             own["vector"] = as_column([*view.shown_vectors(keys)]).take(places)

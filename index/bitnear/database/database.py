@@ -5,14 +5,12 @@ from pathlib import Path
 from typing import Unpack
 from weakref import WeakValueDictionary
 
-import numpy as np
-
 from bitnear.database.catalog import CLOSED, Catalog, join_catalog, leave_catalog
 from bitnear.database.collection import Collection
 from bitnear.database.imports import ImportTask, check_stated, fresh_settings, import_into, open_import, stated_settings
 from bitnear.errors import BitnearError, Damaged, InvalidInput, NotFound, Unavailable
 from bitnear.formats import check_options, length_and_type
-from bitnear.kernel.cosines import score
+from bitnear.kernel.cosines import warm_up_cosines
 from bitnear.limits import Limits
 from bitnear.options import (
     Beta,
@@ -89,7 +87,7 @@ class Database(AnyDatabase):
         warm_up()
         warm_up_filters()
         weave(1, [b"x"])
-        score(np.ones((1, 1), np.float32), np.zeros((1, 1), np.int64), np.ones((1, 1)), 0)
+        warm_up_cosines()
         self.collections()
 
     def check_ready(self, wait: float = 0) -> None:

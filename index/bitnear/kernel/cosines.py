@@ -31,6 +31,37 @@ def score(reals: NDArray[Any], rows: Integers, queries: NDArray[np.float64], fir
 
 
 @kernel
+def scale_to_units(vectors: NDArray[np.float64]) -> None:
+    for row in range(len(vectors)):
+        vector = pointer_to(vectors) + row * vectors.shape[1]
+        scale = 1 / math.sqrt(_square(vector, vectors.shape[1]))
+        for i in range(vectors.shape[1]):
+            vector[i] *= scale
+
+
+@kernel
+def find_close(scores: Integers, bests: Integers, deviations: float, close: NDArray[np.bool_]) -> int:
+    """Mark and count the lists whose second half is, on average, within so many deviations of their last best score."""
+    first, count, marked = scores.shape[1] // 2, scores.shape[1] - scores.shape[1] // 2, 0
+    for row in range(len(scores)):
+        mean = square = 0.0
+        for i in range(first, first + count):
+            gap = float(scores[row, i] - bests[row, -1])
+            mean, square = mean + gap / count, square + gap * gap / count
+        close[row] = mean * mean < deviations * deviations * (square - mean * mean)
+        marked += close[row]
+    return marked
+
+
+@summing
+def _square(vector: Pointer, dimensions: int) -> float:
+    square = 0.0
+    for i in range(dimensions):
+        square += vector[i] * vector[i]
+    return square
+
+
+@kernel
 def _score(
     reals: NDArray[np.uint8], halves: bool, rows: Integers, queries: NDArray[np.float64], first: int, scores: Integers
 ) -> None:
@@ -69,3 +100,9 @@ def _cosine_of_halves(row: Pointer, query: Pointer, dimensions: int) -> float:
         product += (-size if row[i] < 0 else size) * query[i]
         square += size * size
     return product / math.sqrt(square)
+
+
+def warm_up_cosines() -> None:
+    scale_to_units(units := np.ones((1, 2)))
+    scores = score(np.ones((1, 2), np.float32), np.zeros((1, 1), np.int64), units, 0)
+    find_close(scores, scores, 1.0, np.empty(1, bool))

@@ -76,3 +76,5 @@ realloc = types.ExternalFunction("realloc", types.int64(types.int64, types.int64
 """realloc(address, bytes), from the C library: 0 is no memory yet, or no memory left."""
 
 free = types.ExternalFunction("free", types.none(types.int64))
+
+memcpy = types.ExternalFunction("memcpy", types.int64(types.int64, types.int64, types.int64))

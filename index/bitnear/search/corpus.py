@@ -224,9 +224,9 @@ class Corpus:
             raise InvalidInput("a mask applies only to the measure hamming")
         if masks.ndim != 2 or len(masks) not in (1, len(queries)) or masks.shape[1] != self._length:
             raise InvalidInput(f"give one mask of {self.bits:,} bits, or one for each of the {len(queries):,} queries")
-        return np.hstack([queries, np.broadcast_to(masks, queries.shape)], dtype=np.uint8), criteria._replace(
-            masked=True
-        )
+        rows = np.empty((len(queries), 2 * self._length), np.uint8)
+        rows[:, : self._length], rows[:, self._length :] = queries, masks
+        return rows, criteria._replace(masked=True)
 
     def _traverse_stripe(
         self,

@@ -8,7 +8,7 @@ again, with more columns and a longer list.
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -17,12 +17,13 @@ from numpy.typing import NDArray
 
 from bitnear.errors import LimitExceeded
 from bitnear.formats.reals import Reals
-from bitnear.kernel.cosines import ROW_BITS, STEPS, score
+from bitnear.kernel.cosines import ROW_BITS, STEPS, find_close, scale_to_units, score
 from bitnear.measures.measure import Measure
 from bitnear.options import WorkOptions
 from bitnear.packing import Packed, byte_length, ceil_div
 from bitnear.results import Integers, Matches, Plan
 from bitnear.search.corpus import Corpus
+from bitnear.search.join import places
 from bitnear.search.pool import spread
 
 OVERSAMPLE = 10
@@ -31,7 +32,6 @@ Units = NDArray[np.float64]
 """Vectors of length 1."""
 
 _HAMMING = Measure.parse("hamming")
-_NORMAL = NormalDist()
 _CENTRE_ROWS = 4096
 _FIRST_SHARE = 4
 _LEAST_COLUMNS = 192
@@ -58,14 +58,12 @@ class Shelf(NamedTuple):
     corpus: Corpus
 
     def rows_of(self, keys: Integers) -> Integers:
-        first = self.keys[0]
-        return keys - first if self.keys[-1] - first == len(self.keys) - 1 else self.keys.searchsorted(keys)
+        return places(self.keys, keys)
 
 
 def units_of(vectors: Reals) -> Units:
-    wide = vectors.astype(np.float64)
-    wide /= np.sqrt(np.einsum("ij,ij->i", wide, wide))[:, None]
-    return wide
+    scale_to_units(units := vectors.astype(np.float64, order="C"))
+    return units
 
 
 def derive_bits(reals: Reals) -> tuple[Units, Packed]:
@@ -190,8 +188,9 @@ class _Shortlister(NamedTuple):
             return np.vstack([self.best(half, length, share) for half in np.array_split(units, 2)])
         tally.compared, tally.shortlisted = tally.compared + len(units) * length, True
         scores = self._rescored(units, self._shortlist(units, length, share))
-        best = _least(scores, k)
-        if self.adapting and (doubtful := _doubtful(scores, best, shelf.tolerance)).any():
+        best, doubtful = _least(scores, k).copy(), np.empty(len(units), bool)
+        # Of as many rows again that are like the list's second half, would too many beat its last hit?
+        if self.adapting and find_close(scores, best, _deviations(shelf.tolerance * k / length), doubtful):
             best[doubtful] = self.best(units[doubtful], _GROWTH * length, max(share // 2, 1))
         return best
 
@@ -230,14 +229,10 @@ class _Shortlister(NamedTuple):
         return _least(np.hstack(held), self.k)
 
 
-def _doubtful(scores: Integers, best: Integers, tolerance: float) -> NDArray[np.bool_]:
-    """Whether, of as many rows again that are like a shortlist's second half, too many would beat its last hit."""
-    length, k = scores.shape[1], best.shape[1]
-    gaps = (scores[:, length // 2 :] - best[:, -1:]).astype(np.float64)
-    deviations = _NORMAL.inv_cdf(tolerance * k / length) ** 2
-    # The mean gap against so many standard deviations, with both sides squared.
-    squares: NDArray[np.float64] = np.einsum("ij,ij->i", gaps, gaps)
-    return deviations * gaps.shape[1] * squares > (1 + deviations) * np.square(gaps.sum(axis=1))
+@lru_cache(maxsize=256)
+def _deviations(share: float) -> float:
+    """How far below its mean this share of a normal distribution lies."""
+    return -NormalDist().inv_cdf(share)
 
 
 def _scan(shelf: Shelf, first: int, units: Units, work: WorkOptions) -> Iterator[Integers]:

@@ -52,6 +52,6 @@ def _best(earlier: Ranking | None, later: Ranking, k: int | None) -> Ranking:
         plan = plan if earlier.plan.exact else earlier.plan
         rows, queries = np.append(earlier.rows, rows), np.append(earlier.queries, queries)
         distances = np.append(earlier.distances, distances)
-    order = np.lexsort((queries, rows, distances))
+    order = np.lexsort((rows, distances))  # stable, and the queries ascend
     firsts = order[np.sort(np.unique(rows[order], return_index=True)[1])[:k]]
     return Ranking(rows[firsts], distances[firsts], queries[firsts], plan)

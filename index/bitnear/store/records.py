@@ -13,7 +13,8 @@ import orjson
 from numpy.typing import NDArray
 
 from bitnear.kernel.jit import entry, kernel
-from bitnear.kernel.pointers import pointer_to
+from bitnear.kernel.lanes import prefetch
+from bitnear.kernel.pointers import address_of, memcpy, pointer_to
 from bitnear.packing import Packed
 from bitnear.results import Integers, Metadata
 from bitnear.store.stored_rows import Edit
@@ -22,6 +23,7 @@ RecordText = bytes | memoryview
 
 _PARSE_ROWS = 1024  # the parser holds the GIL
 _PARSE_BYTES = 1 << 18
+_AHEAD = 16  # records that are fetched while one is copied
 _ENDING = b",\n"
 _QUOTED = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
 
@@ -131,8 +133,8 @@ def weave(count: int, strands: Sequence[bytes | Sequence[Spans]]) -> Woven:
 def _copy_spans(
     text: Packed, starts: Integers, ends: Integers, places: Integers, woven: Packed, heads: Integers
 ) -> None:
+    source, target = address_of(pointer_to(text)), address_of(pointer_to(woven))
     for i in range(len(places)):
-        source, target = pointer_to(text) + starts[i], pointer_to(woven) + heads[places[i]]
-        for byte in range(ends[i] - starts[i]):
-            target[byte] = source[byte]
+        prefetch(source + starts[min(i + _AHEAD, len(places) - 1)])
+        memcpy(target + heads[places[i]], source + starts[i], ends[i] - starts[i])
         heads[places[i]] += ends[i] - starts[i]
