@@ -178,7 +178,7 @@ class _Stream(Response):
             except TimeoutError:
                 raise ClientDisconnect from None
 
-        begun = False
+        begun, more = False, True
         try:
             chunk, more = await self._run(self._next_chunk)
             length = [] if more else [(b"content-length", b"%d" % len(chunk))]
@@ -193,7 +193,7 @@ class _Stream(Response):
                 await put(self._last_line(error if isinstance(error, BitnearError) else Internal()).encode(), True)
             raise
         finally:
-            if isinstance(self._pieces, Generator):
+            if more and isinstance(self._pieces, Generator):
                 with suppress(ValueError, RuntimeError):  # at a shutdown it may still run, or find no thread
                     await scope["service"].queues.run(self._pieces.close)
 

@@ -65,6 +65,9 @@ def test_a_row_that_cannot_be_confirmed_is_named(db, name):
     few = db.create(name, fingerprint="pattern")
     few.upsert(["CCO", Chem.MolFromSmiles("OCCC")], ["a", "b"])
     assert few.get("b").metadata == {"smiles": "CCCO"}
+    assert [hit.id for hit in few.substructure("CO").hits] == ["a", "b"]
+    few.set_metadata("a", {"smiles": "CC"})
+    assert [hit.id for hit in few.substructure("CO").hits] == ["b"]
     few.set_metadata("b", {})
     with pytest.raises(InvalidInput, match="the row 'b' may hold the pattern"):
         few.substructure("CO")

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from bitnear_server.server import Server
 
 _SWITCH_SECONDS = 0.0002
+_RARE = 1000
 _OPEN_FILES = 65_536
 
 
@@ -59,6 +60,7 @@ def _allow_many_connections() -> None:
 
 def _on_ready(server: "Server") -> None:
     gc.freeze()  # or each full collection would walk Numba's heap, while searches wait
+    gc.set_threshold(*gc.get_threshold()[:2], _RARE)  # one that comes while a large body is held takes 60 ms
     _greet(server)
 
 

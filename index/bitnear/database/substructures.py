@@ -1,5 +1,9 @@
 """The molecules that hold a substructure: screened by the kernel, and confirmed by RDKit."""
 
+import sys
+import threading
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
 from bitnear.arguments import whole_number
@@ -12,11 +16,24 @@ from bitnear.measures.measure import Measure
 from bitnear.options import Filter, SubstructureOptions, checked
 from bitnear.packing import Packed
 from bitnear.results import Integers, Matches
+from bitnear.store.segment import Segment
 from bitnear.store.view import View
 from bitnear.work import cpu_count
 
 _LEAST_PIECE = 64
 _MOST_PIECE = 4096  # of the molecules that RDKit gets at a time
+KEPT_BYTES = 256 << 20
+
+
+class _Kept:
+    """Some of a segment's molecules as pickles, by row."""
+
+    def __init__(self, rows: int) -> None:
+        self.molecules, self.size = np.full(rows, None), 0
+
+
+_kept: WeakKeyDictionary[Segment, _Kept] = WeakKeyDictionary()
+_keeping = threading.Lock()
 
 
 def substructure(view: View, pattern: object, k: int | None, filter: Filter, options: SubstructureOptions) -> Answer:
@@ -59,6 +76,26 @@ def _check_screens(view: View) -> None:
 
 
 def _molecules(view: View, keys: Integers) -> list[bytes]:
+    """Those of ascending keys. They stay with their segments while there is room; none makes way for another, since a
+    search that needs more than fit would then find none of them kept.
+    """
+    molecules: list[bytes] = []
+    for layer, rows, places in view.split(keys):
+        with _keeping:
+            kept = _kept.get(layer.segment) or _kept.setdefault(layer.segment, _Kept(len(layer.segment)))
+            room = KEPT_BYTES > sum(each.size for each in _kept.values())
+        found, edited = kept.molecules[rows], np.isin(rows, layer.edits.rows)
+        missing = edited | ~found.astype(bool)
+        found[missing] = np.array(_parsed(view, keys[places[missing]]), object)
+        if room:
+            new = missing & ~edited
+            kept.molecules[rows[new]] = found[new]
+            kept.size += sum(map(sys.getsizeof, found[new]))
+        molecules += found.tolist()
+    return molecules
+
+
+def _parsed(view: View, keys: Integers) -> list[bytes]:
     molecules = []
     for smiles in view.values(SMILES_FIELD, keys):
         try:

@@ -3,7 +3,6 @@
 import re
 import reprlib
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,6 @@ MAX_PATTERN = 2000
 
 # RDKit reads these as SMILES too, but then `*` matches no real atom, and `[OH]` an ether as well.
 _MEANT_AS_SMARTS = re.compile(r"[*~]|\[#|\[[CNOScs]H[0-4]?\]")
-_CACHED_SMILES = 300  # characters: with the cache's length, about 200 MB at most
 
 
 class Pattern:
@@ -54,11 +52,6 @@ class Pattern:
 
 def pickled(smiles: str) -> bytes:
     """A molecule in the form that RDKit loads five times as fast as a SMILES. Raises ValueError if it is none."""
-    return (_pickled if len(smiles) <= _CACHED_SMILES else _pickled.__wrapped__)(smiles)
-
-
-@lru_cache(maxsize=200_000)
-def _pickled(smiles: str) -> bytes:
     from rdkit import rdBase
 
     with rdBase.BlockLogs():

@@ -26,6 +26,7 @@ RDKIT_PICKLE = "4P///w"
 PICKLE_ADVICE = 'is the pickle that RDKit\'s ToBase64 makes, not packed bits: give {"fps": BitVectToFPSText(fp)}'
 
 _DENSE_VALUES = 1 << 22  # of a sparse matrix, made dense at a time
+_HEX_BYTES = 1 << 18  # decoded at a time, since that holds the GIL
 _HEX = re.compile(r"(?:0[xX]|\\x)?[0-9a-fA-F]*")
 
 
@@ -214,13 +215,14 @@ def from_hex(text: object, bits: int, bit_order: BitOrder | None, name: str) -> 
 
 
 def from_hex_rows(texts: list[Any], bits: int, bit_order: BitOrder | None) -> Packed | None:
-    """All at once, if each is sound and bare hex."""
+    """Many at once, if each is sound and bare hex."""
     width = byte_length(bits)
     try:
         if bits < 8 or set(map(len, texts)) != {2 * width}:
             return None
-        rows = np.frombuffer(bytearray(binascii.unhexlify("".join(texts))), np.uint8)
-        return pack(rows.reshape(-1, width), bits, bit_order, "")[0]
+        step = ceil_div(_HEX_BYTES, width)
+        pieces = (binascii.unhexlify("".join(texts[start : start + step])) for start in range(0, len(texts), step))
+        return pack(stack(pieces, bits), bits, bit_order, "")[0]
     except (TypeError, ValueError):
         return None
 

@@ -10,9 +10,10 @@ import threading
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext, suppress
+from io import BytesIO
 from itertools import chain
 from pathlib import Path
-from tempfile import SpooledTemporaryFile
+from tempfile import TemporaryFile
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -32,7 +33,7 @@ from bitnear.store.field_index import FieldIndexes, Slots
 from bitnear.store.records import Records, id_lengths_of, line_starts
 from bitnear.store.state import SegmentFile, Settings
 from bitnear.store.stored_rows import Checksums, Chunk
-from bitnear.store.table import READ_ROWS, Table
+from bitnear.store.table import Table
 
 SUFFIX = ".segment"
 MAX_BYTES = 336 << 20
@@ -41,10 +42,11 @@ SAVED_BYTES = 1 << 20  # a smaller one is built in milliseconds, and lives in me
 _MAGIC = int.from_bytes(b"bitnear3", "little")  # its last byte changes with `Arrays`
 _ROW_OVERHEAD = 64
 _REALS_SHARE = 32  # real vectors go from file to file, and so count for little
+_NO_FLOATS = np.empty(0)
 _ALIGNMENT = 64
 _HEADER_WORDS = 16
 _LARGE_BYTES = 8 << 20
-_large_builds = threading.RLock()  # they take turns, since each needs twice its size in memory
+_large_builds = threading.RLock()  # they take turns, since each needs its size in memory
 
 log = logging.getLogger("bitnear.store")
 
@@ -163,15 +165,16 @@ def build_segments(
     chunks = table.read(keys.start, keys.stop, settings.width)
     large_load = _LARGE_BYTES // 8 if settings.precision else _LARGE_BYTES
 
-    def build(head: list[Chunk]) -> Segment:
-        with SpooledTemporaryFile(_LARGE_BYTES, dir=_made(folder)) if settings.precision else nullcontext() as spool:
-            arrays = _gather(chain(head, chunks), settings, len(keys), spool)
+    def build(head: list[Chunk], spool: IO[bytes]) -> Segment:
+        with spool:
+            arrays = _gather(chain(head, chunks), settings, spool)
         large = _size(len(arrays.keys), settings.bits, len(arrays.text), arrays.reals.size) >= SAVED_BYTES
         return (folder and large and _saved(arrays, revision, folder)) or Segment(arrays, revision)
 
     while head := list(_up_to(min(large_load, MAX_BYTES), chunks, settings)):
-        with _large_builds if sum(_load(chunk, settings) for chunk in head) >= large_load else nullcontext():
-            segment = build(head)
+        large = sum(_load(chunk, settings) for chunk in head) >= min(large_load, MAX_BYTES)
+        with _large_builds if large else nullcontext():
+            segment = build(head, _temporary_file(folder) if large else BytesIO())
         yield segment
 
 
@@ -200,11 +203,11 @@ def _load(chunk: Chunk, settings: Settings) -> int:
     return _size(len(chunk.keys), settings.bits, len(chunk.records), reals)
 
 
-def _made(folder: Path | None) -> str | None:
-    """For temporary files, which the system's own folder might keep in memory."""
+def _temporary_file(folder: Path | None) -> IO[bytes]:
+    """Beside the segments, since the system's own folder may be kept in memory."""
     if folder:
         folder.mkdir(parents=True, exist_ok=True)
-    return str(folder) if folder else None
+    return TemporaryFile(dir=folder)
 
 
 def _up_to(most: int, chunks: Iterable[Chunk], settings: Settings) -> Iterator[Chunk]:
@@ -215,11 +218,10 @@ def _up_to(most: int, chunks: Iterable[Chunk], settings: Settings) -> Iterator[C
             return
 
 
-def _gather(chunks: Iterable[Chunk], settings: Settings, most_rows: int, spool: IO[bytes] | None) -> Arrays:
-    """Take chunks until a segment is full. Embeddings go into the spool."""
+def _gather(chunks: Iterable[Chunk], settings: Settings, spool: IO[bytes]) -> Arrays:
+    """Take chunks until a segment is full. Their vectors wait in the spool."""
     keys, checksums, hashes, starts, id_lengths = [], [], [], [np.zeros(1, np.int64)], []
-    most_rows = min(most_rows, MAX_BYTES // _size(1, settings.bits, 0) + READ_ROWS)
-    vectors, text, count = np.empty((0 if spool else most_rows, settings.width), np.uint8), bytearray(), 0
+    text = bytearray()
     for chunk in _up_to(MAX_BYTES, chunks, settings):
         own_starts = line_starts(np.frombuffer(chunk.records, np.uint8))
         keys.append(chunk.keys)
@@ -227,22 +229,17 @@ def _gather(chunks: Iterable[Chunk], settings: Settings, most_rows: int, spool: 
         hashes.append(hashes_of(chunk.ids))
         starts.append(own_starts[1:] + len(text))
         id_lengths.append(id_lengths_of(own_starts, chunk.metadata))
-        if spool:
-            spool.write(chunk.vectors.data)
-        else:
-            vectors[count : count + len(chunk.keys)] = chunk.vectors
+        spool.write(chunk.vectors.data)
         text += chunk.records
-        count += len(chunk.keys)
     all_keys, all_hashes = np.concatenate(keys), np.concatenate(hashes)
-    centre, tolerance, reals = np.empty(0), [], np.empty(0, np.uint8)
-    if spool and settings.precision:
-        spool.seek(0)
-        reals = map_open_file(spool) if count * settings.width > _LARGE_BYTES else np.frombuffer(spool.read(), np.uint8)
-        centre, vectors = derive_bits(matrix := as_reals(reals.reshape(count, -1), settings.precision))
-    tiles = build_tiles(vectors[:count], settings.bits, all_keys)
-    if spool:
-        tolerance.append(tolerance_of(Shelf(matrix, centre, 0, all_keys, Corpus(settings.bits, [Part(tiles)]))))
-    del vectors
+    spool.flush()
+    stored = np.frombuffer(spool.getvalue(), np.uint8) if isinstance(spool, BytesIO) else map_open_file(spool)
+    vectors, centre, tolerance = stored.reshape(len(all_keys), -1), _NO_FLOATS, _NO_FLOATS
+    if settings.precision:
+        centre, vectors = derive_bits(reals := as_reals(vectors, settings.precision))
+    tiles = build_tiles(vectors, settings.bits, all_keys)
+    if settings.precision:
+        tolerance = np.array([tolerance_of(Shelf(reals, centre, 0, all_keys, Corpus(settings.bits, [Part(tiles)])))])
     hashed_rows = np.argsort(all_hashes, kind="stable").astype(np.int32)
     return Arrays(
         tiles=tiles.memory,
@@ -255,8 +252,8 @@ def _gather(chunks: Iterable[Chunk], settings: Settings, most_rows: int, spool: 
         id_lengths=np.concatenate(id_lengths),
         text=np.frombuffer(text, np.uint8),
         centre=centre,
-        tolerance=np.array(tolerance),
-        reals=reals,
+        tolerance=tolerance,
+        reals=stored if settings.precision else np.empty(0, np.uint8),
     )
 
 

@@ -200,7 +200,7 @@ class View:
 
     def vectors(self, keys: Integers) -> Packed:
         vectors = np.empty((len(keys), self.settings.width), np.uint8)
-        for layer, rows, places in self._split(keys):
+        for layer, rows, places in self.split(keys):
             vectors[places] = layer.segment.stored_vectors(rows)
         return vectors
 
@@ -244,10 +244,10 @@ class View:
 
     def _spans(self, keys: Integers) -> tuple[list[Spans], list[Spans]]:
         """Where the rows' ids lie, and where their metadata."""
-        pairs = [pair for layer, rows, places in self._split(keys) for pair in layer.spans(rows, places)]
+        pairs = [pair for layer, rows, places in self.split(keys) for pair in layer.spans(rows, places)]
         return [ids for ids, _ in pairs], [metadata for _, metadata in pairs]
 
-    def _split(self, keys: Integers) -> Iterator[tuple[Layer, Integers, Integers]]:
+    def split(self, keys: Integers) -> Iterator[tuple[Layer, Integers, Integers]]:
         """Each layer that holds some of the keys, their rows in it, and their places among the keys."""
         if len(self.layers) == 1:
             yield self.layers[0], self.layers[0].segment.rows_of(keys), np.arange(len(keys))
@@ -264,7 +264,7 @@ def _runs(pieces: Iterable[Integers], least: int) -> Iterator[Integers]:
     for piece in pieces:
         held.append(piece)
         if (count := count + len(piece)) >= least:
-            yield from np.array_split(np.concatenate(held), count // least)
+            yield from np.arraysplit(np.concatenate(held), count // least)
             held, count = [], 0
     if held:
         yield np.concatenate(held)
