@@ -37,7 +37,7 @@ def faults(data: Data) -> Iterator[Row]:
 
 
 def memory(data: Data) -> Iterator[Row]:
-    """The service's peak memory beside its mapped segments, and the longest wait of a probe, a read or a write elsewhere."""
+    """The service's peak memory beside its mapped segments, and the longest wait of a small request elsewhere."""
     with TemporaryDirectory() as folder:
         cases = _prepared(Path(folder), data)
         with servers.serving(Path(folder)) as (address, process):
@@ -54,7 +54,7 @@ def _prepared(folder: Path, data: Data) -> dict[str, list[Request]]:
     rows = rng.integers(256, size=(count, 256), dtype=np.uint8)
     with Database(folder) as db:
         db.create("wordy", 2048).upsert(rows[:10_000], None, [{"text": "x" * 10_000}] * 10_000)
-        fields = [{name: n for name in "abcd"} for n in range(count)]
+        fields = [dict.fromkeys("abcd", n) for n in range(count)]
         db.create("hashes", 64, "hamming").upsert(rows[:, :8], range(count), fields)
         for name, bits in (("written", 2048), ("wide", 65_536), ("other", 64)):
             db.create(name, bits)

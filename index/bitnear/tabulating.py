@@ -25,7 +25,7 @@ def data_frame(own: Mapping[str, Any], metadata: Columns | None = None) -> Any:
 
 
 def metadata_columns(pieces: Iterable[Sequence[dict[str, Any]]], names: Sequence[str] | None = None) -> Columns:
-    """One column for each field of any row, or for these `names`. The fields of an object go by their paths, as `a.b`."""
+    """One column for each field of any row, or for these `names`. Those of an object go by paths, as `a.b`."""
     columns: dict[str, list[Any]] = {}
     done = 0
     for rows in pieces:

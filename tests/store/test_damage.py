@@ -124,7 +124,8 @@ def test_flipped_bits(tmp_path):
 
 @pytest.mark.parametrize(("drill", "rounds"), [("kills", 15), ("interrupts", 100)])
 def test_kills_and_interrupts(tmp_path, drill, rounds):
-    script = f"import json, pathlib, sys; from benchmarks import drills; print(json.dumps(drills.{drill}(pathlib.Path(sys.argv[1]), {rounds})))"
+    call = f"drills.{drill}(pathlib.Path(sys.argv[1]), {rounds})"
+    script = f"import json, pathlib, sys; from benchmarks import drills; print(json.dumps({call}))"
     run = subprocess.run(
         [sys.executable, "-c", script, tmp_path], cwd=Path(drills.__file__).parents[1], capture_output=True
     )

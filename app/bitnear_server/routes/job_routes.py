@@ -67,7 +67,8 @@ def _streaming(kind: type[Line]) -> dict[str, Any]:
 async def pairs(call: Reading, collection: Named, body: PairsJob, format: LineFormat = "jsonl") -> Response:
     """Each unordered pair of rows within a threshold, once and in no set order.
 
-    In JSON Lines a pair also has its `similarity`. With `k` or `other`, each row is instead a query on the left, with its hits on the right, nearest first.
+    With `k` or `other`, each row is instead a query on the left, with its hits on the right, nearest first. In JSON
+    Lines a pair also has its `similarity`.
     """
     options = _limited(call, body)
     if body.other is not None:

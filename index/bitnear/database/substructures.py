@@ -83,7 +83,7 @@ def _molecules(view: View, keys: Integers) -> list[bytes]:
     for layer, rows, places in view.split(keys):
         with _keeping:
             kept = _kept.get(layer.segment) or _kept.setdefault(layer.segment, _Kept(len(layer.segment)))
-            room = KEPT_BYTES > sum(each.size for each in _kept.values())
+            room = sum(each.size for each in _kept.values()) < KEPT_BYTES
         found, edited = kept.molecules[rows], np.isin(rows, layer.edits.rows)
         missing = edited | ~found.astype(bool)
         found[missing] = np.array(_parsed(view, keys[places[missing]]), object)

@@ -58,7 +58,7 @@ def read_npy(reader: Reader, source: Source) -> Iterator[Batch]:
 
 
 def write_npy(header: Header, count: int, batches: Iterable[Batch], stamped: bool) -> Iterator[bytes]:
-    """Packed bytes or floats. The stamp is a comment in the header, which NumPy ignores; ids and metadata have no place."""
+    """The stamp is a comment in the header, which NumPy ignores. Ids and metadata have no place."""
     kind, length = (
         (TYPES[header.precision].str, header.bits) if header.precision else ("|u1", byte_length(header.bits or 0))
     )

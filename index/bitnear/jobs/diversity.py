@@ -40,7 +40,8 @@ def diverse(
 ) -> Picks:
     """Pick n rows that lie far apart, or all the rows if there are fewer. A tie goes to the earlier row.
 
-    With a threshold, no pick but the first ones lies within it of another, and n may be left out. The picks begin with the rows in `first`, which count towards n, or else with one that the seed chooses.
+    With a threshold, no pick but the first ones lies within it of another, and n may be left out.
+    The picks begin with the rows in `first`, which count towards n, or else with one that the seed chooses.
     """
     corpus = corpus_of(index)
     rows = [whole_number("each of first", row, 0, len(corpus) - 1) for row in listed(first)]

@@ -107,7 +107,7 @@ class View:
     def corpus(
         self, filter: object = None, leave_out: Integers | None = None, progress: Progress | None = None
     ) -> Corpus:
-        """The rows that match, but for some ascending keys, ready to search. `progress` can stop a first filter's reading."""
+        """The rows that match, but for some ascending keys. `progress` can stop a first filter's reading."""
         if filter is None and leave_out is None:
             return self.whole
         return self.searchers.corpus(self.settings.bits, self._parts(filter, leave_out, progress))
@@ -177,7 +177,7 @@ class View:
         return list(map(Record, ids, self.shown_vectors(keys), metadata))
 
     def objects(self, keys: Integers, fields: Sequence[bytes], choices: Integers, bare: bool = False) -> Woven:
-        """Each row as a JSON object and a comma: its id, then its choice of `fields`, then its metadata unless `bare`."""
+        """Each row as a JSON object and a comma: its id, its choice of `fields`, and its metadata unless `bare`."""
         ids, metadata = self._spans(keys)
         middles = chosen([field + b'"metadata":' for field in fields], choices)
         return weave(len(keys), [b'{"id":', ids, middles, b"{}" if bare else metadata, b"},"])
@@ -264,7 +264,7 @@ def _runs(pieces: Iterable[Integers], least: int) -> Iterator[Integers]:
     for piece in pieces:
         held.append(piece)
         if (count := count + len(piece)) >= least:
-            yield from np.arraysplit(np.concatenate(held), count // least)
+            yield from np.array_split(np.concatenate(held), count // least)
             held, count = [], 0
     if held:
         yield np.concatenate(held)
