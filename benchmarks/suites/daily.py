@@ -22,9 +22,10 @@ from bitnear.formats.smarts import Pattern
 from bitnear.packing import reorder
 
 PATTERNS = [
-    *("c1ccc2ncccc2c1", "c1ccc2[nH]ccc2c1", "C1COCCN1", "S(=O)(=O)N", "C(F)(F)F", "C#N", "c1ncnc2[nH]cnc12"),
-    *("C1C2CC3CC1CC(C2)C3", "c1ccc(cc1)-c1ccccc1", "NC(=O)N", "O=c1ccc2ccccc2o1", "c1cscn1", "OB(O)c1ccccc1", "O=C1CCN1"),
-    *("C(=O)[OH]", "[NX3;H2]c", "[Cl,Br,I]c1ccccn1", "C(=O)N[OH]", "[#6]1~[#7]~[#7]~[#7]~[#7]1", "C=CC(=O)[NH]c"),
+    "c1ccc2ncccc2c1", "c1ccc2[nH]ccc2c1", "C1COCCN1", "S(=O)(=O)N", "C(F)(F)F",
+    "C#N", "c1ncnc2[nH]cnc12", "C1C2CC3CC1CC(C2)C3", "c1ccc(cc1)-c1ccccc1", "NC(=O)N",
+    "O=c1ccc2ccccc2o1", "c1cscn1", "OB(O)c1ccccc1", "O=C1CCN1", "C(=O)[OH]",
+    "[NX3;H2]c", "[Cl,Br,I]c1ccccn1", "C(=O)N[OH]", "[#6]1~[#7]~[#7]~[#7]~[#7]1", "C=CC(=O)[NH]c",
 ]  # fmt: skip
 
 
