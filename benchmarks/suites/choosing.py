@@ -40,7 +40,9 @@ def accuracy(data: Data) -> Iterator[Row]:
         distances = index.search(tests[:10], 1, measure).distances * THEIR_SCALE.get(measure, 1)
         np.testing.assert_allclose(distances, model.kneighbors(unpacked[:10])[0], atol=1e-5)
         theirs, _ = timed(model.score, unpacked, truth)
-        ours, _ = timed(partial(bitnear.evaluate, threads=1), index, row_labels, tests, truth, [measure], [1])
+        ours, _ = timed(
+            partial(bitnear.evaluate, measures=[measure], betas=[1], threads=1), index, row_labels, tests, truth
+        )
         yield faster(f"{data.label('mnist784')}, {measure}, {len(tests):,} queries", ours, "scikit-learn", theirs)
 
 

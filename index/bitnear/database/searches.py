@@ -20,7 +20,7 @@ _QUICK_HITS = 256
 _QUICK_BITS = 1 << 28  # read from the columns: a millisecond or two, even if nothing is pruned
 _QUICK_FILTER = 64
 _QUICK_BYTES = 128 << 10  # of ids, metadata and vectors
-_SLOW_OPTIONS = ("group_by", "mask", "exact", "oversample")
+_SLOW_OPTIONS = {"group_by", "mask", "exact", "oversample"}
 
 
 def search(view: View, vector: object, id: object, options: SearchOptions) -> Answer:
@@ -84,7 +84,7 @@ def _is_short(view: View, vector: object, options: SearchOptions) -> bool:
         view.settings.fingerprint and is_molecule(vector, view.settings.bits)
     ):
         return False
-    if any(name in options for name in _SLOW_OPTIONS):
+    if not _SLOW_OPTIONS.isdisjoint(options):
         return False
     if view.settings.precision and k is None and options.keys() & {"max_distance", "min_similarity"}:
         return False
