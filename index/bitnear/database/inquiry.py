@@ -145,9 +145,10 @@ class RealsInquiry(Inquiry[Embeddings]):
     def _settle(self, options: SearchOptions) -> float | None:
         get = options.get
         unused = [name for name in ("beta", "weights", "mask") if get(name) is not None]
-        unused += ["measure"] * (self._view.measure(options).name != "cosine") + ["strategy"] * (
-            get("strategy") not in (None, "auto")
-        )
+        if self._view.measure(options).name != "cosine":
+            unused.append("measure")
+        if get("strategy") not in (None, "auto"):
+            unused.append("strategy")
         if unused:
             raise InvalidInput(f"{unused[0]} does not apply to embeddings, which are compared by cosine")
         if (threads := get("threads")) is not None:

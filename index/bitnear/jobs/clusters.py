@@ -16,6 +16,7 @@ from bitnear.results import Integers
 from bitnear.search.corpus import Corpus
 from bitnear.search.index import Index, corpus_of
 from bitnear.search.join import MAX_PAIRS, Join, check_symmetric, places
+from bitnear.search.planner import needed
 from bitnear.tabulating import data_frame
 
 Places = NDArray[np.uint32]
@@ -61,8 +62,7 @@ def find_clusters(
     """As `cluster`, for rows that go by their places in `corpus.keys()`."""
     one_of("method", method, get_args(Method))
     check_symmetric(measure, "clusters")
-    if max_distance is None and options.get("min_similarity") is None:
-        raise InvalidInput("give max_distance or min_similarity")
+    needed(measure.radius(max_distance, options.get("min_similarity")))
     if (reordering := flag("reordering", options.get("reordering") or False)) and method != "butina":
         raise InvalidInput("reordering applies only to the method butina")
     join = Join(corpus, measure, max_distance, cast(PairOptions, options), None, max_pairs)

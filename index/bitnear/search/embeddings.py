@@ -57,9 +57,6 @@ class Shelf(NamedTuple):
     keys: Integers
     corpus: Corpus
 
-    def rows_of(self, keys: Integers) -> Integers:
-        return places(self.keys, keys)
-
 
 def units_of(vectors: Reals) -> Units:
     scale_to_units(units := vectors.astype(np.float64, order="C"))
@@ -196,10 +193,8 @@ class _Shortlister(NamedTuple):
 
     def _shortlist(self, units: Units, length: int, share: int) -> Integers:
         corpus, offsets = self.shelf.corpus, units - self.shelf.centre
-        sizes, unread = (
-            np.abs(offsets),
-            max(corpus.bits - max(corpus.bits // share, _FIRST_SHARE * _LEAST_COLUMNS // share), 0),
-        )
+        read = max(corpus.bits, _FIRST_SHARE * _LEAST_COLUMNS) // share
+        sizes, unread = np.abs(offsets), max(corpus.bits - read, 0)
         masks = np.packbits(sizes >= np.partition(sizes, unread, axis=1)[:, unread, None], axis=1) if unread else None
         found = corpus.search(
             np.packbits(offsets > 0, axis=1),
@@ -208,7 +203,7 @@ class _Shortlister(NamedTuple):
             None,
             masks,
         )
-        return self.shelf.rows_of(found.rows).reshape(len(units), length)
+        return places(self.shelf.keys, found.rows).reshape(len(units), length)
 
     def _rescored(self, units: Units, rows: Integers) -> Integers:
         reals, step = self.shelf.reals, ceil_div(_BLOCK_VALUES, rows.shape[1] * units.shape[1])
@@ -238,7 +233,7 @@ def _deviations(share: float) -> float:
 def _scan(shelf: Shelf, first: int, units: Units, work: WorkOptions) -> Iterator[Integers]:
     """The scores of all a shelf's rows, some rows at a time."""
     everything = len(shelf.corpus) == len(shelf.keys)
-    rows = (np.arange(len(shelf.keys)) if everything else shelf.rows_of(shelf.corpus.keys()))[None]
+    rows = (np.arange(len(shelf.keys)) if everything else places(shelf.keys, shelf.corpus.keys()))[None]
     step, progress = min(ceil_div(_BLOCK_VALUES, units.shape[1]), _BLOCK_SCORES // _BLOCK_QUERIES), work.get("progress")
     blocks = [rows[:, start : start + step] for start in range(0, rows.shape[1], step)]
     scoring = partial(score, shelf.reals, queries=units, first=first)

@@ -29,6 +29,7 @@ from bitnear.packing import Packed, byte_length
 from bitnear.results import Integers
 from bitnear.search.corpus import Corpus, Part
 from bitnear.search.embeddings import Shelf, Units, derive_bits, tolerance_of
+from bitnear.search.join import places
 from bitnear.store.field_index import FieldIndexes, Slots
 from bitnear.store.records import Records, id_lengths_of, line_starts
 from bitnear.store.state import SegmentFile, Settings
@@ -109,7 +110,7 @@ class Segment:
 
     def rows_of(self, keys: Integers) -> Integers:
         """The rows of keys that the segment holds."""
-        return keys - self.first if self.end - self.first == len(self) else self.keys.searchsorted(keys)
+        return places(self.keys, keys)
 
     def held(self, keys: Integers) -> Integers:
         """Those of some ascending keys that the segment holds."""
@@ -135,8 +136,8 @@ class Segment:
         starts, ends = self._hashes.searchsorted(hashes), self._hashes.searchsorted(hashes, "right")
         if not (counts := ends - starts).any():
             return hashes[:0], starts[:0]
-        places = np.repeat(ends - counts.cumsum(), counts) + np.arange(counts.sum())
-        return self._hashes[places], self._hashed_rows[places].astype(np.int64)
+        found = np.repeat(ends - counts.cumsum(), counts) + np.arange(counts.sum())
+        return self._hashes[found], self._hashed_rows[found].astype(np.int64)
 
     def hashes_from(self, key: int) -> Checksums:
         """The distinct hashes of the ids of the rows from a key on."""
