@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+import numba
+import numpy as np
 import pytest
 from numba.core import caching, codegen, compiler, cpu
 
@@ -83,6 +85,8 @@ def test_a_terminal_is_told_once_why_the_first_run_is_slow(start):
     [
         (jit._StepCompiler, compiler.Compiler),
         (jit._StepLibrary, codegen.JITCodeLibrary),
+        (jit._KernelCompiler, compiler.Compiler),
+        (jit._KernelLibrary, codegen.JITCodeLibrary),
         (jit._NoCache, caching.NullCache),
         (jit._KernelCache, caching.FunctionCache),
     ],
@@ -95,3 +99,9 @@ def test_numba_still_has_the_attributes_that_are_replaced():
     assert hasattr(cpu.CPUContext, "get_executable")
     assert isinstance(caching.FunctionCache(cached)._cache_file, caching.IndexDataCacheFile)
     assert isinstance(jit.step(cached)._cache, caching.NullCache)
+
+
+def test_a_step_is_compiled_once_for_all_integers():
+    double = jit.step(lambda number: 2 * number)
+    assert numba.njit(lambda small: double(3) + double(small) + double(small + 1))(np.int16(5)) == 28
+    assert len(double.overloads) == 1

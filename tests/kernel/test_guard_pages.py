@@ -16,7 +16,8 @@ from bitnear.kernel.building import build_tiles
 from bitnear.kernel.tiles import Tiles, slot_mask
 from bitnear.search.corpus import Corpus, Part
 
-SHAPES = [(1, 1), (511, 64), (513, 77), (9000, 8), (17_000, 200), (26_000, 45), (600, 4099)]
+SIZES = [(1, 1), (511, 64), (513, 77), (9000, 8), (17_000, 200), (26_000, 45), (600, 4099)]
+SHAPES = [(samples.with_queries, *size) for size in SIZES] + [(samples.sparse, rows, 203) for rows in (8193, 10_241)]
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs mprotect")
 
@@ -36,8 +37,8 @@ def guarded(array, side):
 def build_and_search(side):
     allocate = Tiles.allocate
     Tiles.allocate = lambda shape: Tiles(guarded(allocate(shape).memory, side))
-    for count, bits in SHAPES:
-        rows, queries = samples.with_queries(count, bits, seed=bits)
+    for sample, count, bits in SHAPES:
+        rows, queries = sample(count, bits, seed=bits)
         tiles = build_tiles(guarded(np.packbits(rows, axis=1), side), bits, np.arange(count))
         assert (np.unpackbits(tiles.vectors(), axis=1, count=bits) == rows[tiles.keys]).all()
         for mask in (None, guarded(slot_mask(np.ones(count, bool)), side)):

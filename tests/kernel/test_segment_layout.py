@@ -9,7 +9,7 @@ from bitnear.kernel import building
 from bitnear.kernel.grouping import Cell, Grouping
 from bitnear.kernel.tiles import LAYOUT
 
-DIGESTS = {5: "648177ef9eeed947"}
+DIGESTS = {6: "37c2cb885888b051"}
 """When this test fails, raise `LAYOUT` and put the new digest here under that number."""
 
 
@@ -21,7 +21,10 @@ def test_the_bytes_of_a_segment_change_only_with_the_layout(tmp_path, monkeypatc
 
     monkeypatch.setattr(building, "group", group)
     rows = np.frombuffer(hashlib.shake_128(b"rows").digest(20_000 * 13), np.uint8).reshape(-1, 13)
-    with Database(tmp_path) as db:
-        db.create("c", 104).upsert(rows, range(len(rows)), [{"n": n % 7} for n in range(len(rows))])
-    [file] = tmp_path.rglob("*.segment")
-    assert {LAYOUT: hashlib.sha256(file.read_bytes()).hexdigest()[:16]} == DIGESTS
+    content = b""
+    for name, vectors in {"dense": rows, "sparse": np.where(rows < 16, rows, 0)}.items():
+        with Database(tmp_path / name) as db:
+            db.create("c", 104).upsert(vectors, range(len(rows)), [{"n": n % 7} for n in range(len(rows))])
+        [file] = (tmp_path / name).rglob("*.segment")
+        content += file.read_bytes()
+    assert {LAYOUT: hashlib.sha256(content).hexdigest()[:16]} == DIGESTS

@@ -118,6 +118,47 @@ def test_lone_queries_that_stream_tiles_too_large_for_the_cache(count, bits):
     assert hits_of(found) == [naive.nearest(rows[:, mask], queries[0, mask], 30, measure="hamming")]
 
 
+@pytest.mark.parametrize("name", naive.MEASURES)
+def test_every_measure_through_the_summaries_of_sparse_rows(name):
+    rows, queries = samples.sparse(18_000, 300)
+    index = Index(rows)
+    assert index.corpus.parts[0].tiles.shape.summarised
+    for options in variants(name):
+        check(index, rows, queries, (1, 10), measure=name, **options)
+
+
+@pytest.mark.parametrize("count", [8192, 8193, 9216, 10_241, 12_289, 26_113, 300_000])
+def test_batches_that_sweep_some_suspected_panels_and_stream_the_others(count):
+    rows, queries = samples.sparse(count, 256, seed=count, queries=400)
+    index = Index(rows)
+    for name, k, radius in [("jaccard", 5, 1), ("jaccard", None, 0.3), ("hamming", 3, 4), ("cosine", 2, 0.4)]:
+        found = hits_of(index.within(queries, radius, measure=name, k=k, threads=1))
+        some = slice(None, None, -19 if count < 100_000 else -133)
+        assert found[some] == [naive.nearest(rows, query, k, radius, measure=name) for query in queries[some]]
+        assert found == [hits_of(index.within(query, radius, measure=name, k=k))[0] for query in queries]
+
+
+@pytest.mark.parametrize("share", [0.0005, 0.5])
+def test_summaries_under_a_mask(share):
+    rows, queries = samples.sparse(30_000, 256, queries=300)
+    allowed = np.random.default_rng(1).random(len(rows)) < share
+    tiles, keys = build_tiles(np.packbits(rows, axis=1), 256, np.arange(len(rows))), np.flatnonzero(allowed)
+    masked = Corpus(256, [Part(tiles, slot_mask(allowed[tiles.keys]))])
+    for batch in (queries, queries[:1]):
+        found = masked.search(np.packbits(batch, axis=1), masked.plan(Measure.parse(), 4), {"threads": 1})
+        ranked = [naive.nearest(rows[allowed], query, 4) for query in batch[::10]]
+        assert hits_of(found)[::10] == [(keys[order].tolist(), distances) for order, distances in ranked]
+
+
+def test_pairs_of_sparse_rows_are_those_that_each_row_finds():
+    rows, _ = samples.sparse(40_000, 1024)
+    index = Index(rows)
+    left, right, _, _ = index.pairs(0.3)
+    for row in range(0, len(rows), 701):
+        near = naive.nearest(rows, rows[row], None, 0.3)[0]
+        assert sorted([row, *right[left == row], *left[right == row]]) == sorted(near)
+
+
 @pytest.mark.parametrize("strays", [0, 900])
 def test_distinct_clusters_become_cells_that_spare_the_far_rows(strays):
     rng = np.random.default_rng(5)
@@ -190,7 +231,7 @@ def test_scipy_agrees_on_mixed_vectors(name, theirs, scale):
 
 
 def test_the_same_answers_without_vector_extensions():
-    chosen = "(many_tiles or legs) and hamming or many_tiles and correlation"
+    chosen = "(many_tiles or legs) and hamming or many_tiles and correlation or suspected and 26113"
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", chosen]
     run = subprocess.run(command, env=os.environ | {"NUMBA_CPU_NAME": "generic"}, capture_output=True, text=True)
-    assert "7 passed" in run.stdout, run.stdout
+    assert "8 passed" in run.stdout, run.stdout

@@ -6,19 +6,23 @@ never moves the row away.
 
 import numpy as np
 
-from bitnear.kernel.jit import routine, step
+from bitnear.kernel.jit import routine, share, step
 from bitnear.kernel.pointers import record_at
 from bitnear.kernel.query import BOTH, CLEAR, Query, terms_of
 from bitnear.measures import formulas
 
+share(formulas.fraction)
 distance = step(formulas.distance)
 
 ROUNDING = 1e-13  # Correlation's long products are rounded, which may bend that fact by a few last digits
 
 MEMO = np.dtype([("radius", np.float64), ("ones", np.int32), ("shared", np.int32)])
-"""The least S11 with which a row of some popcount is within some radius."""
+"""The least S11 with which a row of some popcount is within some radius, under a curved measure."""
 MEMO_BYTES = MEMO.itemsize
 MEMOS = 64  # for each query
+
+_LINE_BITS = 30  # after the binary point
+_LINE_SLACK = 1e-4  # of a bit: far more than rounding moves a line
 
 
 @step
@@ -43,18 +47,52 @@ def budget_for(query: Query, side: int, fewest: int, most: int) -> int:
     On the set side, clearing a bit that only the row has mends it and keeps its misses, so the lowest popcount
     has the largest budget. On the clear side, setting a bit that only the query has does, so the highest has.
     """
-    if side == BOTH:
-        return int(min(query.radius, query.length))
     fewest, most = max(fewest, query.fewest), min(most, query.most)
-    if fewest > most:
-        return -1
     ones = most if side == CLEAR else fewest
-    memo = record_at(query.memos + (ones & MEMOS - 1) * query.memo_stride, MEMO)
-    if memo.ones != ones or memo.radius != query.radius:
-        memo.shared = _least_shared(query, ones)
-        memo.ones, memo.radius = ones, query.radius
-    budget: int = (ones if side == CLEAR else query.ones) - memo.shared
-    return budget
+    if query.curved and fewest > most:
+        return -1
+    budget: int = (ones if side == CLEAR else query.ones) - _least_shared(query, ones)
+    return budget if fewest <= most else -1
+
+
+@step
+def draw_line(query: Query) -> None:
+    """Bring the budgets of a straight measure up to date with the radius. Until then they are safe, but too large.
+
+    A row passes if numerator − radius · denominator ≤ 0. That is linear in its popcount and its S11, so the least S11
+    is a line over the popcounts. Under a mask the budget is the radius, whatever the popcount.
+    """
+    if query.curved or query.line_radius == query.radius:
+        return
+    query.line_radius = query.radius
+    radius = min(max(query.radius + ROUNDING, 0), query.bits if query.terms[0] == formulas.HAMMING else 1)
+    slope, intercept = 0.0, query.ones - radius
+    if query.usual_side != BOTH:
+        own, rest = query.ones, query.bits - query.ones
+        base, by_ones, by_shared = (
+            formulas.fraction(terms_of(query), 0, own, 0, rest),
+            formulas.fraction(terms_of(query), 0, own, 1, rest - 1),
+            formulas.fraction(terms_of(query), 1, own - 1, -1, rest + 1),
+        )
+        gain = base[0] - by_shared[0] - radius * (base[1] - by_shared[1])
+        scale = 1 / gain if gain > 0 else 0
+        slope = scale * (by_ones[0] - base[0] - radius * (by_ones[1] - base[1]))
+        intercept = scale * (base[0] - radius * base[1])
+    query.slope = int(slope * (1 << _LINE_BITS))
+    query.intercept = int((intercept + 1 - _LINE_SLACK) * (1 << _LINE_BITS))  # so that a shift rounds up
+
+
+@step
+def _least_shared(query: Query, ones: int) -> int:
+    """No row of this popcount passes with a smaller S11."""
+    if query.curved:
+        memo = record_at(query.memos + (ones & MEMOS - 1) * query.memo_stride, MEMO)
+        if memo.ones != ones or memo.radius != query.radius:
+            memo.shared = _search_shared(query, ones)
+            memo.ones, memo.radius = ones, query.radius
+        return int(memo.shared)
+    shared: int = query.slope * ones + query.intercept >> _LINE_BITS
+    return shared if query.side == BOTH else max(shared, query.ones + ones - query.bits, 0)
 
 
 @step
@@ -110,7 +148,7 @@ def out_of_reach(query: Query, apart: int) -> bool:
 
 
 @routine
-def _least_shared(query: Query, ones: int) -> int:
+def _search_shared(query: Query, ones: int) -> int:
     """The least S11 with which a row of this popcount passes; one past the greatest if none does.
 
     The last answer gives a guess, which is seldom far off. The search leaps away from it, and then bisects.

@@ -7,19 +7,22 @@ import numpy as np
 from bitnear.kernel.grouping import Words, frozen, group, hamming
 from bitnear.kernel.jit import kernel, step
 from bitnear.kernel.lanes import LANE_ROWS, LANE_WORDS, popcount
-from bitnear.kernel.pointers import Pointer, pointer_to
-from bitnear.kernel.tiles import GRADES, Shape, Tile, Tiles, Tiling, open_tile, open_tiling, transpose
+from bitnear.kernel.pointers import Pointer, address_of, pointer_at, pointer_to
+from bitnear.kernel.tiles import GRADES, Shape, Tile, Tiles, Tiling, open_tile, open_tiling, stored_lanes, transpose
 from bitnear.packing import Packed
 from bitnear.results import Integers
 
 _MAX_PIVOTS = 32
+_SUMMARISED_LANES = 16  # in a tile, at least
+_SUMMARISED_DENSITY = 1 / 12  # at most: the summaries of denser rows would rule out too few
 
 
 def build_tiles(rows: Packed, bits: int, keys: Integers) -> Tiles:
     """Tiles of these rows, whose keys must ascend."""
     words = _as_words(rows)
     order, tile_lanes, pivots, cells = group(words, _tile_lanes(len(rows)))
-    tiles = Tiles.allocate(Shape(bits, len(rows), tile_lanes, min(len(pivots), _MAX_PIVOTS), len(cells)))
+    summarised = min(tile_lanes, len(rows) // LANE_ROWS) >= _SUMMARISED_LANES and _is_sparse(words, bits)
+    tiles = Tiles.allocate(Shape(bits, len(rows), tile_lanes, min(len(pivots), _MAX_PIVOTS), len(cells), summarised))
     tiles.sections.pivots[:] = pivots[:_MAX_PIVOTS]
     for number, cell in enumerate(cells):
         first, last = (place // (tile_lanes * LANE_ROWS) for place in (cell.start, cell.end - 1))
@@ -32,6 +35,10 @@ def build_tiles(rows: Packed, bits: int, keys: Integers) -> Tiles:
 def _tile_lanes(rows: int) -> int:
     """Memory delivers long columns faster, and wide tiles have narrow lanes; but one tile alone prunes nothing."""
     return min(1 << max(rows // (3 * LANE_ROWS), 16).bit_length() - 1, 64)
+
+
+def _is_sparse(words: Words, bits: int) -> bool:
+    return bool(np.bitwise_count(words[:: len(words) // 1024]).sum(axis=1).mean() <= _SUMMARISED_DENSITY * bits)
 
 
 def _as_words(rows: Packed) -> Words:
@@ -58,7 +65,10 @@ def _fill(address: int, words: Words, order: Integers) -> None:
         _order_by_popcount(tiling, first, pointer_to(members), size, pointer_to(starts), pointer_to(order))
         for slot in range(first, first + size, LANE_ROWS):
             _write_lane(tiling, slot // LANE_ROWS, words, pointer_to(order) + slot, pointer_to(block))
-        _measure_columns(tiling, open_tile(tiling, number))
+        tile = open_tile(tiling, number)
+        _measure_columns(tiling, tile)
+        for column in range(tiling.columns if tiling.summarised else 0):
+            _summarise(tile.columns + column * tile.stride, tile.lanes * LANE_WORDS)
 
 
 @step
@@ -127,5 +137,18 @@ def _measure_columns(tiling: Tiling, tile: Tile) -> None:
         tiling.at.grades[tile.number * tiling.columns + column] = min(int(GRADES * angle), GRADES - 1)
         least, greatest, total = min(least, density), max(greatest, density), total + ones
     tiling.at.contrast[tile.number], tiling.at.typical[tile.number] = greatest - least, total // size
-    for word in range(tile.stride):
+    for word in range(stored_lanes(tiling, tile.lanes) * LANE_WORDS):
         tile.columns[(tiling.columns + 1) * tile.stride + word] = -1
+
+
+@step
+def _summarise(column: Pointer, words: int) -> None:
+    """Write the summary of a column of so many words after them. The masks are those of a FOLD of four."""
+    summary = pointer_at(address_of(column + words), np.uint16)
+    for word in range(words):
+        bits = column[word] | column[word] >> 1
+        bits = (bits | bits >> 2) & 0x1111111111111111
+        bits = (bits | bits >> 3) & 0x0303030303030303
+        bits = (bits | bits >> 6) & 0x000F000F000F000F
+        bits = (bits | bits >> 12) & 0x000000FF000000FF
+        summary[word] = bits | bits >> 24

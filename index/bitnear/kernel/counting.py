@@ -15,13 +15,13 @@ import numpy as np
 
 from bitnear.kernel.jit import step
 from bitnear.kernel.lanes import (
+    AVX512,
     PANEL_WORDS,
     Plane,
-    add,
     any_row,
     bit_length,
     bit_plane,
-    lend,
+    gate,
     load,
     store,
 )
@@ -35,6 +35,11 @@ _HELD_PLANES = 6
 _LONGEST_STRETCH = 1 << _HELD_PLANES  # columns, in which the planes in registers borrow at most once
 
 LowPlanes = tuple[Plane, Plane, Plane]
+
+_odd = gate(lambda x, y, z: x ^ (y ^ z))
+_carry_by_sum = gate(lambda y, z, sums: y & z | (y ^ z) & ~sums)
+_borrow = gate(lambda carry, side, left: (carry ^ side) & left)
+_owe = gate(lambda owing, borrow, lender: owing | borrow & ~lender)
 
 
 class Route(NamedTuple):
@@ -65,7 +70,9 @@ def count_misses(panel: int, route: Route, at: int, pause: int, rows: Plane, bud
     last_lender = address_of(plane_of(counters, max(depth, _HELD_PLANES)))
     longest = _LONGEST_STRETCH if depth > _HELD_PLANES else pause
     stretch = max(budget >> 2 & -2 * BLOCK, BLOCK)  # large budgets run out slowly
-    end, on_set_side = min(route.turn, pause), ~nobody
+    flip = bit_plane(at >= route.turn, 0)  # without a branch, since queries of either side take turns
+    low, eights, on_set_side = (low[0] ^ flip, low[1] ^ flip, low[2] ^ flip), eights ^ flip, ~flip
+    end = min(route.turn, pause) if at < route.turn else pause
     while at < pause:
         if at >= end:
             low, eights, on_set_side, end = (~low[0], ~low[1], ~low[2]), ~eights, nobody, pause
@@ -75,15 +82,16 @@ def count_misses(panel: int, route: Route, at: int, pause: int, rows: Plane, bud
             second = on_set_side  # what a block without a miss carries
             if at + BLOCK < stop:
                 second, low = _add_block(panel, route.offsets + 4 * (at + BLOCK), low)
-            carry, eights = add(eights, first, second)
-            sixteens, borrow = lend(sixteens, carry ^ on_set_side)
-            thirty_twos, borrow = lend(thirty_twos, borrow)
-            owing = owing | borrow
+            carry, eights = _add(eights, first, second)
+            sixteens = _odd(sixteens, carry, on_set_side)
+            borrow = _borrow(carry, on_set_side, sixteens)
+            owing, thirty_twos = _owe(owing, borrow, thirty_twos), thirty_twos ^ borrow
             at += 2 * BLOCK
         at, lender = stop, plane_of(counters, _HELD_PLANES)
         while address_of(lender) != last_lender:
-            left, owing = lend(load(lender), owing)
+            left = load(lender) ^ owing
             store(lender, left)
+            owing = owing & left
             lender += PANEL_WORDS
         rows = rows & ~owing
         if at >= route.unchecked and not any_row(rows):
@@ -115,7 +123,7 @@ def _add_block(panel: int, offsets: int, low: LowPlanes) -> tuple[Plane, LowPlan
     pairs, (ones, twos, fours) = pointer_at(offsets, np.int64), low
     first, ones, twos = _add_four(panel, pairs, ones, twos)
     second, ones, twos = _add_four(panel, pairs + 2, ones, twos)
-    carry, fours = add(fours, first, second)
+    carry, fours = _add(fours, first, second)
     return carry, (ones, twos, fours)
 
 
@@ -124,13 +132,20 @@ def _add_four(panel: int, offsets: Pointer, ones: Plane, twos: Plane) -> tuple[P
     """Add four columns, and return the fours that carry over, the ones and the twos."""
     first, ones = _add_two(panel, offsets[0], ones)
     second, ones = _add_two(panel, offsets[1], ones)
-    carry, twos = add(twos, first, second)
+    carry, twos = _add(twos, first, second)
     return carry, ones, twos
 
 
 @step
 def _add_two(panel: int, offsets: int, ones: Plane) -> tuple[Plane, Plane]:
     """Both offsets come in one word, because loads are what the CPU runs short of here."""
-    one, other = pointer_at(panel + (offsets & 0xFFFFFFFF), np.int64), pointer_at(panel + (offsets >> 32), np.int64)
-    carry, ones = add(ones, load(one), load(other))
+    one, other = panel + (offsets & 0xFFFFFFFF), panel + (offsets >> 32 & 0xFFFFFFFF)
+    carry, ones = _add(ones, load(pointer_at(one, np.int64)), load(pointer_at(other, np.int64)))
     return carry, ones
+
+
+@step
+def _add(x: Plane, y: Plane, z: Plane) -> tuple[Plane, Plane]:
+    """A full adder for every row: the carries and the sums. With AVX-512 each overwrites a plane that is done with."""
+    sums = _odd(x, y, z)
+    return _carry_by_sum(y, z, sums) if AVX512 else (x ^ y | y ^ z) ^ sums, sums

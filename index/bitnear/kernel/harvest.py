@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from bitnear.kernel.budget import ROUNDING, budget_for, distance_by_misses
+from bitnear.kernel.budget import ROUNDING, budget_for, distance_by_misses, draw_line
 from bitnear.kernel.counting import plane_of
-from bitnear.kernel.hits import expect_offers, offer, settle
+from bitnear.kernel.hits import offer, settle
 from bitnear.kernel.jit import routine, step
 from bitnear.kernel.lanes import (
     Plane,
@@ -44,12 +44,11 @@ def harvest(query: Query, panel: Panel, counters: Pointer) -> int:
         query.found += count_rows(certain)
         _offer_rows(query, panel, counters, rows & ~certain)
         return 0
-    expect_offers(query)
-    rows = _still_within(query, panel, counters, rows)
+    rows = still_within(query, panel, counters, rows)
     if count_rows(rows) > 2 * query.k:
         best = _best(counters, depth, rows, query.k)
         _offer_rows(query, panel, counters, best)
-        rows = _still_within(query, panel, counters, rows & ~best)
+        rows = still_within(query, panel, counters, rows & ~best)
     _offer_rows(query, panel, counters, rows)
     grown: int = min(query.found, query.k) - before
     return grown
@@ -67,7 +66,7 @@ def expect_harvest(panel: Panel, counters: Pointer) -> None:
 
 
 @step
-def _still_within(query: Query, panel: Panel, counters: Pointer, rows: Plane) -> Plane:
+def still_within(query: Query, panel: Panel, counters: Pointer, rows: Plane) -> Plane:
     """Those of the rows that would pass the present radius, which may have shrunk since the count began."""
     shrunk = query.budget - budget_for(query, query.side, panel.fewest, panel.most)
     return rows & _having(counters, bit_length(query.budget), shrunk) if shrunk > 0 else rows
@@ -97,6 +96,7 @@ def _offer_rows(query: Query, panel: Panel, counters: Pointer, rows: Plane) -> N
             store(counters, rows)
             occupied = occupied_words(rows)
     settle(query)
+    draw_line(query)
 
 
 @step

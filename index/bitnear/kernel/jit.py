@@ -26,15 +26,13 @@ NOTICE = "bitnear is compiling its kernels for this CPU, which takes some second
 _HERE = Path(__file__).parent
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
-register_jitable(ceil_div)  # so that kernels may call it too
-
 
 def kernel(function: Function) -> Function:
     """Compile on first use, release the GIL, and keep the machine code on disk if any cache folder is writable.
 
     It fills the arrays that it is given. Returning one runs Python code, in which a Ctrl-C becomes a `SystemError`.
     """
-    compiled = numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(**_OPTIONS, pipeline_class=_KernelCompiler)(function)
     try:
         compiled._cache = _KernelCache(function)
     except RuntimeError:
@@ -57,6 +55,14 @@ def summing(function: Function) -> Function:
     return _for_kernels(function, forceinline=False, fastmath={"reassoc", "contract"})
 
 
+def share(function: Callable[..., Any]) -> None:
+    """Let kernels call a plain Python function."""
+    register_jitable(forceinline=True)(function)
+
+
+share(ceil_div)
+
+
 @cache
 def entry(compiled: Function, signature: str) -> Function:
     """A kernel for one signature, which the caller must keep to. It skips Numba's dispatch, and takes read-only
@@ -73,7 +79,15 @@ def cpu_has(feature: str) -> bool:
 
 def _for_kernels(function: Function, forceinline: bool, **more: object) -> Function:
     options = {"pipeline_class": _StepCompiler, "no_cpython_wrapper": True, "_nrt": False, "forceinline": forceinline}
-    return cast(Function, numba.njit(**_OPTIONS, **options, **more)(function))
+    compiled = numba.njit(**_OPTIONS, **options, **more)(function)
+    resolve = compiled.get_call_template
+    compiled.get_call_template = lambda kinds, named: resolve(tuple(map(_widened, kinds)), named)
+    return cast(Function, compiled)
+
+
+def _widened(kind: Any) -> Any:
+    """Numba would compile a step again for each constant that it is called with, and each width of integer."""
+    return numba.int64 if isinstance(kind, numba.types.Integer) else numba.types.unliteral(kind)
 
 
 class _StepCompiler(compiler.Compiler):  # type: ignore[misc]
@@ -93,11 +107,25 @@ class _StepLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
     def _optimize_functions(self, module: Any) -> None:
         pass
 
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
+    def finalize(self) -> None:
         self._finalized = True
+
+
+class _KernelCompiler(compiler.Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.library = _KernelLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
+
+
+class _KernelLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """Links the steps that its steps call, so that each is copied once and not into every caller on the way."""
+
+    def add_linking_library(self, library: Any) -> None:
+        if library not in self._linking_libraries:
+            super().add_linking_library(library)
+            for callee in library._linking_libraries if isinstance(library, _StepLibrary) else ():
+                self.add_linking_library(callee)
 
 
 class _NoCache(caching.NullCache):  # type: ignore[misc]

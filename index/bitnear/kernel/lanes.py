@@ -15,16 +15,16 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from bitnear.kernel.jit import cpu_has
+from bitnear.kernel.jit import cpu_has, step
 
 Plane = Any
 
-_AVX512 = cpu_has("avx512f")
+AVX512 = cpu_has("avx512f")
 
 LANE_WORDS = 8
 LANE_BYTES = 8 * LANE_WORDS
 LANE_ROWS = 64 * LANE_WORDS
-PANEL_LANES = 2 if _AVX512 else 1
+PANEL_LANES = 2 if AVX512 else 1
 PANEL_WORDS = PANEL_LANES * LANE_WORDS
 PANEL_BYTES = PANEL_LANES * LANE_BYTES
 PANEL_ROWS = PANEL_LANES * LANE_ROWS
@@ -48,8 +48,6 @@ def _instruction(signature: Any) -> Callable[[Callable[..., Any]], Any]:
     def declare(emit: Callable[..., Any]) -> Any:
         def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             result = emit(builder, *args)
-            if isinstance(result, tuple):
-                return context.make_tuple(builder, signature.return_type, result)
             return context.get_dummy_value() if result is None else result
 
         typers = {
@@ -109,26 +107,15 @@ def bit_plane(builder: Any, number: Any, bit: Any) -> Any:
     return builder.bitcast(builder.ashr(on_top, each(_I64(31))), _VECTOR)
 
 
-@_instruction(types.UniTuple(_PLANE, 2)(_PLANE, _PLANE, _PLANE))
-def add(builder: Any, x: Any, y: Any, z: Any) -> Any:
-    """A full adder for every row: the carries and the sums. AVX-512 needs one instruction for each."""
-    if _AVX512:
-        sums = _truth_table(builder, 0b10010110, x, y, z)
-        return _truth_table(builder, 0b11010100, y, z, sums), sums  # y if it equals z, else the opposite of the sum
-    odd = builder.xor(y, z)
-    return builder.or_(builder.and_(y, z), builder.and_(odd, x)), builder.xor(odd, x)
+def gate(logic: Callable[[Plane, Plane, Plane], Plane]) -> Any:
+    """A bitwise function of three planes. With AVX-512 it is one instruction, which LLVM does not always find."""
+    if AVX512:
+        table = logic(0b11110000, 0b11001100, 0b10101010) & 0xFF
+        return _instruction(_PLANE(_PLANE, _PLANE, _PLANE))(partial(_truth_table, table))
+    return step(logic)
 
 
-@_instruction(types.UniTuple(_PLANE, 2)(_PLANE, _PLANE))
-def lend(builder: Any, lender: Any, borrow: Any) -> Any:
-    """A half subtractor for every row: what is left of the lender, and who must borrow from the next plane."""
-    left = builder.xor(lender, borrow)
-    if _AVX512:  # LLVM would go back to the old lender, and copy a register to keep it
-        return left, _truth_table(builder, 0b10000000, borrow, left, left)
-    return left, builder.and_(borrow, left)
-
-
-def _truth_table(builder: Any, table: int, *planes: Any) -> Any:
+def _truth_table(table: int, builder: Any, *planes: Any) -> Any:
     """For each row, the bit of the table that its bits in the three planes number."""
     halves = []
     for first in (0, LANE_WORDS):
@@ -140,7 +127,7 @@ def _truth_table(builder: Any, table: int, *planes: Any) -> Any:
 @_instruction(types.boolean(_PLANE))
 def any_row(builder: Any, plane: Any) -> Any:
     """Each form becomes one test of a register. LLVM may turn a reduction of the words into six steps."""
-    flags = _occupied_words(builder, plane) if _AVX512 else builder.bitcast(plane, ir.IntType(PANEL_ROWS))
+    flags = _occupied_words(builder, plane) if AVX512 else builder.bitcast(plane, ir.IntType(PANEL_ROWS))
     return builder.icmp_unsigned("!=", flags, flags.type(0))
 
 

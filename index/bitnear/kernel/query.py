@@ -24,31 +24,35 @@ Query = Any
 QUERY = np.dtype(
     [
         # The first cache line holds all that counting a panel needs.
-        ("radius", np.float64),  # a row must precede (radius, last_key) to be a hit
-        ("memos", np.int64),  # the address of its first `budget.MEMO`
         ("route", np.int64),  # the address of its `counting.Route` through the present tile
+        ("intercept", np.int64),  # see `budget.draw_line`
+        ("slope", np.int32),
         ("turn", np.int32),
         ("length", np.int32),
-        ("side", np.int32),  # that it reads in the present tile
         ("apart", np.int32),  # a Hamming distance below which the present tile has no row
+        ("bits", np.int32),
         ("ones", np.int32),  # its popcount
         ("fewest", np.int32),  # no row whose popcount lies outside fewest..most is a hit
         ("most", np.int32),
-        ("memo_stride", np.int32),  # the bytes from one of its memos to the next
-        ("patience", np.int32),  # see `sweeping._route_of`
         ("budget", np.int32),  # for the present panel
+        ("patience", np.int32, 2),  # see `teams._route_of`: for rows, and for summaries
+        ("side", np.int16),  # that it reads in the present tile
+        ("curved", np.int16),  # whether its measure is
         # The rest serves the rows that come through.
+        ("radius", np.float64),  # a row must precede (radius, last_key) to be a hit
         ("terms", np.int64, 4),
         ("k", np.int64),
         ("last_key", np.int64),
         ("hits", np.int64),  # the address of its hits, as entries of `ranking`
         ("found", np.int64),
         ("room", np.int64),
-        ("window_radius", np.float64),  # for which `fewest` and `most` were found
+        ("line_radius", np.float64),  # for which `slope` and `intercept` were found
+        ("window_radius", np.float64),  # for which `fewest` and `most` were
         ("reach_radius", np.float64),  # for which `reach` was
         ("reach", np.int32),  # a Hamming distance beyond which no row is a hit
         ("shared_ratio", np.float32),  # the last least S11 that was found, over the sum of the two popcounts
-        ("bits", np.int32),
+        ("memos", np.int64),  # the address of its first `budget.MEMO`
+        ("memo_stride", np.int32),  # the bytes from one of its memos to the next
         ("usual_side", np.int32),  # the one with fewer columns, or BOTH under a mask
         ("words", np.int64),  # the address of its bits
         ("columns", np.int64),  # the address of its lists of columns: the set side's, then the clear side's

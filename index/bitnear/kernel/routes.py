@@ -5,6 +5,7 @@ import numpy as np
 from bitnear.kernel.budget import budget_for
 from bitnear.kernel.counting import BLOCK
 from bitnear.kernel.jit import routine, step
+from bitnear.kernel.lanes import LANE_BYTES, prefetch
 from bitnear.kernel.pointers import Pointer, address_of
 from bitnear.kernel.query import BOTH, CLEAR, SET, Query, columns_of
 from bitnear.kernel.tiles import GRADES, Tile, Tiling
@@ -30,6 +31,15 @@ def choose_side(query: Query, ones: int) -> int:
         query.side, most = CLEAR if on_clear < on_set else SET, int(min(on_set, on_clear))
     width: int = query.widths[SET] + query.widths[CLEAR] if query.side == BOTH else query.widths[query.side]
     return min(width, most)
+
+
+@step
+def expect_visit(tiling: Tiling, tile: Tile) -> None:
+    """Start fetching what a query must know of a tile before it can ask for a column."""
+    for column in range(0, tiling.columns if tile.lanes >= _ORDERED_LANES else 0, LANE_BYTES):
+        prefetch(address_of(tiling.at.grades + (tile.number * tiling.columns + column)))
+    for lane in range(tile.first_lane, tile.first_lane + tile.lanes, LANE_BYTES // 8):
+        prefetch(address_of(tiling.at.spans + 2 * lane))
 
 
 @routine

@@ -8,24 +8,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bitnear.kernel.budget import MEMO_BYTES, MEMOS, narrow_window, out_of_reach
+from bitnear.kernel.budget import MEMO_BYTES, MEMOS, draw_line, narrow_window, out_of_reach
 from bitnear.kernel.counting import BLOCK, COUNTER_WORDS
 from bitnear.kernel.jit import routine, step
 from bitnear.kernel.lanes import LANE_ROWS, PANEL_LANES, PANEL_WORDS
 from bitnear.kernel.pointers import Pointer, address_of, pointer_at, record_at
 from bitnear.kernel.query import BOTH, NO_KEY, QUERY, QUERY_BYTES, Query
 from bitnear.kernel.ranking import key_of, put
-from bitnear.kernel.routes import LEAST_CONTRAST, choose_side
+from bitnear.kernel.routes import LEAST_CONTRAST, choose_side, expect_visit
 from bitnear.kernel.streaming import stream
 from bitnear.kernel.survey import bound_tiles, rank_tiles
-from bitnear.kernel.sweeping import TEAM, sweep
+from bitnear.kernel.sweeping import sweep, worth_sweeping
+from bitnear.kernel.teams import TEAM
 from bitnear.kernel.tiles import BLANKS, GRADES, Tiling, open_tile
 from bitnear.kernel.visits import TALLY, Scratch, Visit, panels_from
 from bitnear.packing import ceil_div
 
 _FIRST_ROUND, _SECOND_ROUND = range(2)
 _FEW_TILES, _SMALL_BATCH = 8, 64
-_SWEPT_READS = 1.5  # of the average column; more than one query ever has
 _LINE = 64  # bytes
 
 
@@ -54,17 +54,19 @@ class Workspace(NamedTuple):
 
 
 @routine
-def carve(address: int, count: int, bits: int, tiles: int, tile_lanes: int) -> Workspace:
+def carve(address: int, count: int, bits: int, tiles: int, tile_lanes: int, curved: bool) -> Workspace:
     """Lay a workspace out from an address. Laid out from 0, its `end` tells how many bytes to allocate."""
     words, panels = (bits + 63) >> 6, ceil_div(tile_lanes, PANEL_LANES)
     records, at = _take(_aligned(address), count * QUERY_BYTES, np.uint8)
-    memos, at = _take(at, count * MEMOS * MEMO_BYTES // 8, np.int64)
+    memos, at = _take(at, curved * count * MEMOS * MEMO_BYTES // 8, np.int64)
     own_words, at = _take(at, count * words, np.int64)
     apart, at = _take(at, count * tiles, np.int32)
     rounds, at = _take(at, count * tiles, np.uint8)
     sums, at = _take(at, tiles, np.int32)
     nearest, at = _take(at, 2 * tiles, np.int64)
     visitors, at = _take(at, count, np.int64)
+    wanted, at = _take(at, count, np.int64)
+    takers, at = _take(at, count, np.int64)
     tally, at = _take(at, _LINE, np.uint8)
     starts, at = _take(at, GRADES, np.int64)
     allowed, at = _take(at, PANEL_WORDS, np.int64)
@@ -73,7 +75,7 @@ def carve(address: int, count: int, bits: int, tiles: int, tile_lanes: int) -> W
     copy, at = _take(at, (64 * words + BLANKS) * PANEL_WORDS if count > 1 else 0, np.int64)
     columns, at = _take(at, count * 64 * words, np.uint16)
     routes, at = _take(at, count * (64 * words + 2 * BLOCK), np.uint32)
-    scratch = Scratch(address_of(tally), visitors, routes, starts, counters, budgets, allowed, copy)
+    scratch = Scratch(address_of(tally), visitors, wanted, takers, routes, starts, counters, budgets, allowed, copy)
     return Workspace(
         count, address_of(records), memos, own_words, apart, rounds, sums, nearest, columns, scratch, at + _LINE
     )
@@ -95,8 +97,11 @@ def _aligned(address: int) -> int:
 def search_tiling(space: Workspace, tiling: Tiling, mask: int, first_lane: int, prune: bool, stripe: Stripe) -> None:
     """Offer every query its hits in the lanes from `first_lane` on, until they pass the allowance."""
     tally = record_at(space.scratch.tally, TALLY)
+    contrast = 0
+    for number in range(tiling.tiles):
+        contrast = max(contrast, tiling.at.contrast[number])
     for q in range(space.queries):
-        _survey(space, tiling, q, prune)
+        _survey(space, tiling, q, prune, tiling.tiles > 1 and contrast >= LEAST_CONTRAST)
     for this_round in range(2):
         for place in range(tiling.tiles):
             tile = open_tile(tiling, key_of(space.nearest, place) if space.queries == 1 else place)
@@ -106,8 +111,10 @@ def search_tiling(space: Workspace, tiling: Tiling, mask: int, first_lane: int, 
             if ours and rows > 0 and tally.allowance >= 0:
                 visitors, turned_away = _admit(space, tiling, tile.number, this_round, stripe)
                 tally.skipped += turned_away * rows
+                if visitors and space.queries == 1 and place + 1 < tiling.tiles:
+                    expect_visit(tiling, open_tile(tiling, key_of(space.nearest, place + 1)))
                 if visitors:
-                    _read_tile(Visit(tiling, tile, panels_from(tile, first), mask, space.scratch), visitors)
+                    _read_tile(Visit(tiling, tile, panels_from(tile, first), mask, space.scratch, 1), visitors)
 
 
 @step
@@ -116,11 +123,11 @@ def _read_tile(visit: Visit, visitors: int) -> None:
     reads = 0
     for i in range(visitors):
         reads += choose_side(record_at(visit.scratch.visitors[i], QUERY), visit.tiling.at.typical[visit.tile.number])
-    if reads >= _SWEPT_READS * visit.tiling.columns:
+    if worth_sweeping(visit.tiling, reads):
         sweep(visit, visitors)
     else:
         for i in range(visitors):
-            stream(visit, record_at(visit.scratch.visitors[i], QUERY))
+            stream(visit, record_at(visit.scratch.visitors[i], QUERY), False)
 
 
 @step
@@ -132,6 +139,7 @@ def _admit(space: Workspace, tiling: Tiling, tile: int, this_round: int, stripe:
             query = record_at(space.records + q * QUERY_BYTES, QUERY)
             if stripe.among > 1:
                 _share_radius(query, pointer_at(stripe.radii, np.float64) + q)
+            draw_line(query)
             narrow_window(query)
             query.apart = space.apart[q * tiling.tiles + tile]
             if out_of_reach(query, query.apart):
@@ -143,8 +151,11 @@ def _admit(space: Workspace, tiling: Tiling, tile: int, this_round: int, stripe:
 
 
 @step
-def _survey(space: Workspace, tiling: Tiling, q: int, prune: bool) -> None:
-    """Before a query enters a tiling: bound the tiles, rank them, and choose the round in which it visits each."""
+def _survey(space: Workspace, tiling: Tiling, q: int, prune: bool, unlike: bool) -> None:
+    """Before a query enters a tiling: bound the tiles, rank them, and choose the round in which it visits each.
+
+    Only `unlike` tiles are worth ranking.
+    """
     query = record_at(space.records + q * QUERY_BYTES, QUERY)
     apart, rounds = space.apart + q * tiling.tiles, space.rounds + q * tiling.tiles
     for number in range(tiling.tiles):
@@ -155,7 +166,7 @@ def _survey(space: Workspace, tiling: Tiling, q: int, prune: bool) -> None:
     # A small batch that reads most columns would pay more for a second round of a few tiles than a first saves it.
     dense = query.two_sided or query.usual_side == BOTH
     one_round = 1 < space.queries < _SMALL_BATCH and dense and tiling.tiles < _FEW_TILES
-    if tiling.tiles > 1 and query.k < tiling.rows and not one_round:
+    if unlike and query.k < tiling.rows and not one_round:
         early = 1 + tiling.tiles // 64
         rank_tiles(query, tiling, early if space.queries > 1 else tiling.tiles, space.sums, space.nearest)
         for place in range(early):

@@ -3,6 +3,10 @@
 A row's place is its slot. 512 slots make a *lane*, and up to 64 lanes of like rows make a
 *tile*, which knows its distances to the pivots and holds one bitmap, a *column*, for each bit position. Inside a
 tile, rows are ordered by popcount and then by key, so that each lane spans few popcounts.
+
+If the rows are sparse, each column goes on with its *summary*: one bit for each FOLD slots, set if any of theirs is.
+Then the same column of the next tile follows, through a *band* of tiles: a query reads the same few columns in each,
+and finds their addresses in the same few lines of the page table. Any other tile is a band by itself.
 """
 
 from functools import cached_property
@@ -18,10 +22,11 @@ from bitnear.kernel.pointers import Pointer, pointer_at, pointer_to
 from bitnear.packing import Packed, byte_length, ceil_div
 from bitnear.results import Integers
 
-LAYOUT = 5
+LAYOUT = 6
 """Raise this with any change to the buffer: stored segments of another layout are rebuilt."""
 
 GRADES = 32
+FOLD = 4
 
 BLANKS = 2
 """After a tile's own columns come one of no rows and one of all, in which a count can idle."""
@@ -30,6 +35,7 @@ Mask = NDArray[np.uint64]
 
 _ALIGNMENT = 64
 _HEADER_BYTES = 192
+_BAND = 8  # tiles
 _SPACED_LANES = 16  # columns this long get a spare lane between them, or all would fall into the same cache sets
 
 
@@ -41,6 +47,7 @@ class Shape(NamedTuple):
     tile_lanes: int  # a power of two, from 2 to 64; the last tile may have fewer
     pivots: int
     cells: int
+    summarised: int  # 1 or 0
 
 
 class Sections(NamedTuple):
@@ -58,7 +65,7 @@ class Sections(NamedTuple):
     spans: Any  # int32 [lane, 2]: the lane's least and greatest popcount
     ones: Any  # int32 [slot]: the row's popcount
     keys: Any  # int64 [slot]
-    columns: Any  # int64 [tile][column, word of the tile], and a spare lane for the last panel to end in
+    columns: Any  # int64 [band][column, word of the band], and a spare lane for the last panel to end in
 
 
 class Tiles:
@@ -133,7 +140,8 @@ def _layout(shape: Shape) -> tuple[list[tuple[int, type, tuple[int, ...]]], int]
     columns = 8 * byte_length(shape.bits)
     lanes = ceil_div(shape.rows, LANE_ROWS)
     tiles = ceil_div(lanes, shape.tile_lanes)
-    spacers = tiles * (min(lanes, shape.tile_lanes) >= _SPACED_LANES)
+    bands = ceil_div(tiles, _BAND if shape.summarised else 1)
+    further = bands * (min(lanes, shape.tile_lanes) >= _SPACED_LANES) + shape.summarised * ceil_div(lanes, FOLD)
     sections = Sections(
         pivots=(np.int64, (shape.pivots, ceil_div(columns, 64))),
         nearest=(np.int32, (shape.pivots, tiles)),
@@ -147,7 +155,7 @@ def _layout(shape: Shape) -> tuple[list[tuple[int, type, tuple[int, ...]]], int]
         spans=(np.int32, (lanes, 2)),
         ones=(np.int32, (shape.rows,)),
         keys=(np.int64, (shape.rows,)),
-        columns=(np.int64, (((lanes + spacers) * (columns + BLANKS) + 1) * LANE_WORDS,)),
+        columns=(np.int64, (((lanes + further) * (columns + BLANKS) + 1) * LANE_WORDS,)),
     )
     layout, end = [], _HEADER_BYTES
     for kind, dimensions in sections:
@@ -167,6 +175,7 @@ class Tiling(NamedTuple):
     tile_lanes: int
     pivots: int
     cells: int
+    summarised: int
 
 
 class Tile(NamedTuple):
@@ -180,8 +189,7 @@ class Tile(NamedTuple):
 @step
 def open_tiling(address: int) -> Tiling:
     header = pointer_at(address, np.int64)
-    bits, rows, tile_lanes, pivots, cells = header[0], header[1], header[2], header[3], header[4]
-    starts = header + 5
+    bits, rows, tile_lanes, starts = header[0], header[1], header[2], header + 6
     sections = Sections(
         pointer_at(address + starts[0], np.int64),
         pointer_at(address + starts[1], np.int32),
@@ -199,16 +207,26 @@ def open_tiling(address: int) -> Tiling:
     )
     lanes = ceil_div(rows, LANE_ROWS)
     tiles = (lanes + tile_lanes - 1) >> lowest_bit(tile_lanes)
-    return Tiling(sections, rows, ceil_div(bits, 8) * 8, lanes, tiles, tile_lanes, pivots, cells)
+    return Tiling(sections, rows, ceil_div(bits, 8) * 8, lanes, tiles, tile_lanes, header[3], header[4], header[5])
 
 
 @step
 def open_tile(tiling: Tiling, number: int) -> Tile:
-    first_lane = number * tiling.tile_lanes
-    lanes = min(tiling.tile_lanes, tiling.lanes - first_lane)
+    band, band_lanes = number, tiling.tile_lanes
+    if tiling.summarised:
+        band, band_lanes = number // _BAND, _BAND * band_lanes
+    first_lane, start = number * tiling.tile_lanes, band * band_lanes
     spacer = min(tiling.lanes, tiling.tile_lanes) >= _SPACED_LANES
-    columns = tiling.at.columns + (first_lane + number * spacer) * (tiling.columns + BLANKS) * LANE_WORDS
-    return Tile(number, first_lane, lanes, columns, (lanes + spacer) * LANE_WORDS)
+    before = (stored_lanes(tiling, start) + band * spacer) * (tiling.columns + BLANKS)
+    columns = tiling.at.columns + (before + stored_lanes(tiling, first_lane - start)) * LANE_WORDS
+    stride = (stored_lanes(tiling, min(band_lanes, tiling.lanes - start)) + spacer) * LANE_WORDS
+    return Tile(number, first_lane, min(tiling.tile_lanes, tiling.lanes - first_lane), columns, stride)
+
+
+@step
+def stored_lanes(tiling: Tiling, lanes: int) -> int:
+    """So many lanes and those of their summary."""
+    return lanes + tiling.summarised * ceil_div(lanes, FOLD)
 
 
 @step

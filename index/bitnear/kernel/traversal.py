@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bitnear.kernel.budget import MEMO_BYTES, MEMOS
+from bitnear.kernel.budget import MEMO_BYTES
 from bitnear.kernel.found import Found
 from bitnear.kernel.hits import OUT_OF_MEMORY, finish, hits_of
 from bitnear.kernel.jit import entry, kernel, step
@@ -15,7 +15,7 @@ from bitnear.kernel.ranking import distance_of, key_of
 from bitnear.kernel.schedule import Stripe, Workspace, carve, search_tiling
 from bitnear.kernel.tiles import open_tiling
 from bitnear.kernel.visits import TALLY
-from bitnear.measures.formulas import Terms
+from bitnear.measures.formulas import FIRST_CURVED, Terms
 from bitnear.packing import Packed
 from bitnear.results import Integers
 
@@ -69,8 +69,9 @@ def _traverse(parts: Integers, queries: Packed, asked: Any, allowance: int, shar
     for part in range(len(parts)):
         tiling = open_tiling(parts[part, 0])
         tiles, lanes = max(tiles, tiling.tiles), max(lanes, min(tiling.lanes, tiling.tile_lanes))
-    memory = np.empty(carve(0, count, criteria.bits, tiles, lanes).end, np.uint8)
-    space = carve(address_of(pointer_to(memory)), count, criteria.bits, tiles, lanes)
+    curved = criteria.terms[0] >= FIRST_CURVED
+    memory = np.empty(carve(0, count, criteria.bits, tiles, lanes, curved).end, np.uint8)
+    space = carve(address_of(pointer_to(memory)), count, criteria.bits, tiles, lanes, curved)
     _begin(space, pointer_to(queries), queries.shape[1], criteria, stripe, tiles > 1)
 
     tally, prune = record_at(space.scratch.tally, TALLY), criteria.prune and not criteria.masked
@@ -91,7 +92,7 @@ def _traverse(parts: Integers, queries: Packed, asked: Any, allowance: int, shar
 def _begin(
     space: Workspace, packed: Pointer, length: int, criteria: Criteria, stripe: Stripe, many_tiles: bool
 ) -> None:
-    for word in range(space.queries * MEMOS * MEMO_BYTES // 8):
+    for word in range((address_of(space.words) - address_of(space.memos)) // 8):
         space.memos[word] = -1  # no popcount
     columns = space.columns
     for q in range(space.queries):
@@ -102,6 +103,7 @@ def _begin(
         query.memos, query.memo_stride = address_of(space.memos) + q * MEMO_BYTES, space.queries * MEMO_BYTES
         query.words, query.columns = address_of(space.words + q * ((criteria.bits + 63) >> 6)), address_of(columns)
         columns += read_query(query, packed + q * length, criteria.masked, many_tiles)
+        query.side = query.usual_side
 
 
 @step
@@ -109,7 +111,9 @@ def _set_criteria(query: Query, criteria: Criteria) -> None:
     query.terms[0], query.terms[1], query.terms[2], query.terms[3] = criteria.terms
     query.bits, query.k, query.counting = criteria.bits, criteria.k, criteria.counting
     query.radius, query.last_key = criteria.radius, NO_KEY
-    query.hits = query.found = query.room = query.shared_ratio = query.patience = query.fewest = 0
+    query.hits = query.found = query.room = query.shared_ratio = query.fewest = 0
+    query.patience[0] = query.patience[1] = 0
+    query.curved, query.line_radius = criteria.terms[0] >= FIRST_CURVED, np.nan
     query.most = query.reach = criteria.bits
     query.window_radius = query.reach_radius = np.inf
 

@@ -37,6 +37,8 @@ class Scratch(NamedTuple):
 
     tally: int  # its address
     visitors: Pointer  # the addresses of their records
+    wanted: Pointer  # for each visitor of a sweep, a bit for each panel that it has to count
+    takers: Pointer  # the addresses of those that count a sweep's panel
     routes: Pointer
     starts: Pointer  # one for each grade
     counters: Pointer  # COUNTER_WORDS for each panel of a stream, or for each member of a sweep's team
@@ -51,6 +53,7 @@ class Visit(NamedTuple):
     panels: int  # a bit for each of the tile's panels that is searched
     mask: int  # the address of the tiling's, or 0
     scratch: Scratch
+    fold: int  # the rows that a bit stands for: 1, or FOLD in a visit to the tile's summary
 
 
 @step
@@ -60,10 +63,17 @@ def panels_from(tile: Tile, lane: int) -> int:
 
 
 @step
+def with_panels(visit: Visit, panels: int) -> Visit:
+    """A visit to these panels of the same tile's rows."""
+    return Visit(visit.tiling, visit.tile, panels, visit.mask, visit.scratch, 1)
+
+
+@step
 def open_panel(visit: Visit, number: int) -> Panel:
-    tiling, lane = visit.tiling, visit.tile.first_lane + number * PANEL_LANES
-    (fewest, most), slot = span(tiling, lane, min(lane + PANEL_LANES, tiling.lanes)), lane * LANE_ROWS
-    return Panel(tiling.at.ones + slot, tiling.at.keys + slot, min(PANEL_ROWS, tiling.rows - slot), fewest, most)
+    tiling, lanes = visit.tiling, visit.fold * PANEL_LANES
+    lane = visit.tile.first_lane + number * lanes
+    (fewest, most), slot = span(tiling, lane, min(lane + lanes, tiling.lanes)), lane * LANE_ROWS
+    return Panel(tiling.at.ones + slot, tiling.at.keys + slot, min(lanes * LANE_ROWS, tiling.rows - slot), fewest, most)
 
 
 @step
@@ -79,9 +89,14 @@ def panel_near(visit: Visit, ones: int) -> int:
 @step
 def allow(visit: Visit, number: int, plane: Pointer) -> bool:
     """Write the rows of a panel that exist and that the mask allows, and tell whether there are any."""
-    tiling, lane = visit.tiling, visit.tile.first_lane + number * PANEL_LANES
+    tiling, lane = visit.tiling, visit.tile.first_lane + number * visit.fold * PANEL_LANES
     rows = tiling.rows - lane * LANE_ROWS
     store(plane, bit_plane(1, 0))
+    if visit.fold > 1:  # all of a summary counts, unless the mask allows none of its rows
+        allowed = int(not visit.mask)
+        for word in range(min(tiling.lanes - lane, visit.fold * PANEL_LANES) * LANE_WORDS if visit.mask else 0):
+            allowed |= pointer_at(visit.mask, np.int64)[lane * LANE_WORDS + word]
+        return allowed != 0
     if rows < PANEL_ROWS:
         for word in range(PANEL_WORDS):
             plane[word] = first_bits(rows - 64 * word)

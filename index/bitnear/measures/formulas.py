@@ -7,55 +7,60 @@ from one division of exact integers: rounding is monotone, so true ties stay tie
 import math
 
 (
+    HAMMING,
     JACCARD,
     DICE,
-    CORRELATION,
-    YULE,
     RUSSELL_RAO,
     SOKAL_MICHENER,
     ROGERS_TANIMOTO,
     ROGERS_TANIMOTO_A,
     KULZINSKY,
-    HAMMING,
-    COSINE,
     TVERSKY,
+    COSINE,
+    YULE,
+    CORRELATION,
 ) = range(12)
+
+FIRST_CURVED = COSINE
+"""The measures before it are *straight*: each is a `fraction`."""
 
 Terms = tuple[int, int, int, int]
 """A measure in integers, (code, p, r, q): β is p/q, and Tversky's weights are p/q and r/q."""
 
 
-def distance(terms: Terms, a: int, b: int, c: int, d: int) -> float:
-    """The dissimilarity of two vectors with S11 = a, S10 = b, S01 = c and S00 = d."""
+def fraction(terms: Terms, a: int, b: int, c: int, d: int) -> tuple[int, int]:
+    """The numerator and the denominator of a straight measure. Both are linear in the four counts."""
     code, p, r, q = terms
     h = b + c
     n = a + h + d
     if code == HAMMING:
-        return float(h)
-    if code == RUSSELL_RAO:
-        return (n - a) / n
-    if code == KULZINSKY:
-        return (n + h - a) / (n + h)
-    unmatched = q * (n - a) - p * d
-    if code == SOKAL_MICHENER:
-        return unmatched / (q * n)
-    if code == ROGERS_TANIMOTO_A:
-        return 2 * unmatched / (q * n + unmatched)
-
-    # The rest put equal vectors at 0, which settles most of their 0/0 cases.
-    if h == 0:
-        return 0.0
+        return h, 1
     if code == JACCARD:
-        return h / (a + h)
+        return h, a + h
     if code == DICE:
-        return h / (2 * a + h)
+        return h, 2 * a + h
+    if code == RUSSELL_RAO:
+        return n - a, n
+    if code == KULZINSKY:
+        return n + h - a, n + h
     if code == ROGERS_TANIMOTO:
-        return 2 * q * h / (q * a + p * d + 2 * q * h)
+        return 2 * q * h, q * a + p * d + 2 * q * h
+    if code == TVERSKY:
+        return p * b + r * c, q * a + p * b + r * c
+    unmatched = q * (n - a) - p * d
+    return (unmatched, q * n) if code == SOKAL_MICHENER else (2 * unmatched, q * n + unmatched)
+
+
+def distance(terms: Terms, a: int, b: int, c: int, d: int) -> float:
+    """The dissimilarity of two vectors with S11 = a, S10 = b, S01 = c and S00 = d."""
+    code, p, _, q = terms
+    if code < FIRST_CURVED:
+        numerator, denominator = fraction(terms, a, b, c, d)
+        return numerator / denominator if denominator else 1.0 if b + c else 0.0
+    if b + c == 0:
+        return 0.0
     if code == COSINE:
         return 1.0 - math.sqrt(a * a / ((a + b) * (a + c))) if a else 1.0
-    if code == TVERSKY:
-        return (p * b + r * c) / (q * a + p * b + r * c) if a else 1.0
-
     if a + d == 0:
         return 1.0
     agreeing, opposing = p * a * d, q * b * c
