@@ -93,19 +93,21 @@ class Call:
 
     def stream(
         self,
-        pieces: Pieces,
+        pieces: Pieces | bytes,
         media_type: str = JSON,
         kind: Kind = "job",
         filename: str | None = None,
         last_line: LastLine | None = None,
     ) -> Response:
-        """Reply with what a generator yields. It takes a turn for each chunk, and none while the client reads.
+        """Reply with some bytes, or what a generator yields. It takes a turn for each chunk, and none while the client reads.
 
         A failure before the first chunk has gone out is a problem document. A later one breaks the connection short
         of HTTP's closing chunk, which clients report as an error. Before that, `last_line` may give the cause in the
         stream's own format: it follows a whole piece.
         """
         headers = {"Content-Disposition": f'attachment; filename="{filename}"'} if filename else {}
+        if isinstance(pieces, bytes):
+            return Response(pieces, headers=headers, media_type=media_type)
         return _Stream(partial(self.run, kind), pieces, media_type, headers, last_line)
 
     async def _take_turn_for_body(self, *, alone: bool) -> None:

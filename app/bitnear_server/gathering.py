@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from bitnear import Collection, SearchResult, Unavailable, cpu_count
+from bitnear.work import QUICK_HITS
 from bitnear_server.queues import Queues
 
 _MOST = 128  # searches in one share
@@ -25,6 +26,8 @@ class Gatherer:
 
     async def search(self, collection: Collection, options: dict[str, Any]) -> SearchResult | None:
         """None for a search that may be long or have a long answer, and so must go by itself."""
+        if (options.get("k") or 0) > QUICK_HITS:
+            return None
         self._present += 1
         try:
             await asyncio.sleep(0)  # for the others that came in this turn of the loop to be counted

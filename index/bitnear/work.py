@@ -8,6 +8,9 @@ from functools import cache
 from pathlib import Path
 
 FilePath = str | os.PathLike[str]
+QUICK_HITS = 256
+"""The most hits of a search that counts as short, and may share a call of the kernel with others."""
+
 Progress = Callable[[int, int], object]
 """Called with (done, total) between the steps of long work. An exception that it raises cancels the work."""
 

@@ -28,10 +28,10 @@ from bitnear.search.index import warm_up
 from bitnear.store.field_index import warm_up_filters
 from bitnear.store.folder import check_name, check_new_name
 from bitnear.store.handle import Handle
-from bitnear.store.records import weave
 from bitnear.store.segment import log
 from bitnear.store.snapshots import open_snapshot
 from bitnear.store.state import Settings
+from bitnear.store.records import warm_up_records
 from bitnear.store.write import Write
 from bitnear.work import FilePath, Progress
 
@@ -86,7 +86,7 @@ class Database(AnyDatabase):
         """Compile or load every kernel, and open every collection, so that no later call has to."""
         warm_up()
         warm_up_filters()
-        weave(1, [b"x"])
+        warm_up_records()
         warm_up_cosines()
         self.collections()
 

@@ -4,7 +4,8 @@ Stored metadata is JSON already, so it is copied and never parsed, and no object
 only some fields are asked for.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from typing import Any, Unpack
 
 import numpy as np
@@ -16,14 +17,15 @@ from bitnear.options import ClusterOptions, Filter, Id, MaxDistance, Method, Sea
 from bitnear.results import Distances, Member, Plan
 from bitnear.search.planner import DEFAULT_K
 from bitnear.similarity import similarities_of
-from bitnear.store.records import Woven
 from bitnear.store.view import PIECE_BYTES, View
+from bitnear.store.weaving import Woven
 
 _HIT_BYTES = 48
 _ROW_BYTES = 100
 _COPIES = 3  # of a piece on its way out
 
-Reply = tuple[Iterator[bytes], Plan]
+Reply = tuple[bytes | Iterator[bytes], Plan]
+"""The JSON, whole if it is a single piece, and the plan."""
 
 
 class JsonCalls:
@@ -58,9 +60,8 @@ class JsonCalls:
 
     def search_batch(self, vectors: object, **options: Unpack[SearchOptions]) -> Reply:
         answer = searches.search_batch(self._view, vectors, options)
-        offsets, _, _, plan = answer.found
-        head, tail = (b'{"hits":[', b"]}") if len(offsets) > 1 else (b"", b"")
-        return _joined(b'{"results":[' + head, _hits(answer, b']},{"hits":['), tail + _ending(plan)), plan
+        head, tail = (b'{"hits":[', b"]}") if len(answer.found.offsets) > 1 else (b"", b"")
+        return _reply(answer, b'{"results":[' + head, b']},{"hits":[', tail)
 
     def get_many(self, ids: object) -> Iterator[bytes]:
         pieces = filter(None, rows.get_many(self._view, ids))
@@ -94,15 +95,25 @@ class JsonCalls:
 
 
 def _one_list(answer: Answer) -> Reply:
-    return _joined(b'{"hits":[', _hits(answer, b""), _ending(answer.found.plan)), answer.found.plan
+    return _reply(answer, b'{"hits":[', b"", b"")
 
 
-def _hits(answer: Answer, between: bytes) -> Iterator[bytes]:
+def _reply(answer: Answer, head: bytes, between: bytes, tail: bytes) -> Reply:
     """The hits with commas, but with `between` after those of each query before the last."""
+    plan, spans = answer.found.plan, answer.pieces()
+    tail += b'],"plan":%b}' % orjson.dumps(plan._asdict())
+    firsts = list(islice(spans, 2))
+    pieces = _hits(answer, chain(firsts, spans), between)
+    if len(firsts) < 2:
+        return b"".join([head, *chain.from_iterable(pieces), tail]), plan
+    return _joined(head, map(b"".join, pieces), tail), plan
+
+
+def _hits(answer: Answer, spans: Iterable[slice], between: bytes) -> Iterator[list[Any]]:
     ends = answer.found.offsets[1:]
     query = int(ends.searchsorted(0, "right"))
-    yield between * min(query, len(ends) - 1)
-    for span in answer.pieces():
+    yield [between * min(query, len(ends) - 1)]
+    for span in spans:
         text, starts = _objects(answer, span)
         parts: list[Any] = []
         start, last = 0, int(ends.searchsorted(span.stop, "right"))
@@ -110,7 +121,7 @@ def _hits(answer: Answer, between: bytes) -> Iterator[bytes]:
             parts += text[start : max(end - 1, start)], between if number < len(ends) - 1 else b""
             start = end
         query = last
-        yield b"".join([*parts, text[start:]])
+        yield [*parts, text[start:]]
 
 
 def _objects(answer: Answer, span: slice) -> Woven:
@@ -131,10 +142,6 @@ def _objects(answer: Answer, span: slice) -> Woven:
 
 def _numbers(values: Distances) -> list[bytes]:
     return orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].split(b",")
-
-
-def _ending(plan: Plan) -> bytes:
-    return b'],"plan":%b}' % orjson.dumps(plan._asdict())
 
 
 def _joined(head: bytes, pieces: Iterator[bytes], tail: bytes) -> Iterator[bytes]:

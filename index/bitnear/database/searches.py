@@ -13,10 +13,10 @@ from bitnear.options import CountOptions, MaxDistance, SearchOptions, checked, g
 from bitnear.packing import Packed
 from bitnear.results import Matches, SearchResult
 from bitnear.store.view import View
+from bitnear.work import QUICK_HITS
 
 SearchOutcome = SearchResult | BitnearError | None
 
-_QUICK_HITS = 256
 _QUICK_BITS = 1 << 28  # read from the columns: a millisecond or two, even if nothing is pruned
 _QUICK_FILTER = 64
 _QUICK_BYTES = 128 << 10  # of ids, metadata and vectors
@@ -80,7 +80,7 @@ def search_together(view: View, calls: Sequence[dict[str, Any]], threads: int | 
 def _is_short(view: View, vector: object, options: SearchOptions) -> bool:
     """Whether a search needs nothing but the kernel, and asks for few hits."""
     k, filter = options.get("k"), view.filter(options.get("filter"))
-    if (isinstance(k, int) and k > _QUICK_HITS) or (
+    if (isinstance(k, int) and k > QUICK_HITS) or (
         view.settings.fingerprint and is_molecule(vector, view.settings.bits)
     ):
         return False
@@ -96,7 +96,7 @@ def _short_results(
 ) -> Sequence[SearchResult | None]:
     """A result for each query, or None for all if their answers turn out long."""
     try:
-        answer = _answer(view, queries, own_key, options, min(_QUICK_HITS * len(queries), view.limits.max_hits))
+        answer = _answer(view, queries, own_key, options, min(QUICK_HITS * len(queries), view.limits.max_hits))
     except LimitExceeded:
         return [None] * len(queries)
     _, rows, _, plan = answer.found

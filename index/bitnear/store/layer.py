@@ -16,7 +16,7 @@ from bitnear.results import Integers
 from bitnear.store import segment as segments
 from bitnear.store.field_index import FieldIndexes, mask_of
 from bitnear.store.filters import Predicate
-from bitnear.store.records import Records, RecordText, Spans, id_of
+from bitnear.store.records import Records, RecordText, id_of
 from bitnear.store.segment import Segment
 from bitnear.store.state import Tally
 from bitnear.store.stored_rows import Checksums, Edit
@@ -160,13 +160,12 @@ class Layer:
         edit = self.edits.lines.get(row)
         return edit.record if edit else records.text[records.starts[row] : records.starts[row + 1]]
 
-    def spans(self, rows: Integers, places: Integers) -> Iterator[tuple[Spans, Spans]]:
-        """As `Records.spans`, wherever the rows' records now lie."""
+    def locate(self, rows: Integers, places: Integers, marks: Integers) -> None:
+        """As `Records.locate`, wherever the rows' records now lie."""
+        self.segment.records.locate(rows, places, marks)
         if self.edits.lines:
             edited = np.isin(rows, self.edits.rows)
-            yield self.edits.records.spans(self.edits.rows.searchsorted(rows[edited]), places[edited])
-            rows, places = rows[~edited], places[~edited]
-        yield self.segment.records.spans(rows, places)
+            self.edits.records.locate(self.edits.rows.searchsorted(rows[edited]), places[edited], marks)
 
     @property
     def _live_slots(self) -> Mask:

@@ -6,7 +6,7 @@ A row's record is the line `"id",{metadata},`. Any records, joined, parse in one
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import orjson
@@ -14,17 +14,19 @@ from numpy.typing import NDArray
 
 from bitnear.kernel.jit import entry, kernel
 from bitnear.kernel.lanes import prefetch
-from bitnear.kernel.pointers import address_of, memcpy, pointer_to
+from bitnear.kernel.pointers import address_of, pointer_to
 from bitnear.packing import Packed
 from bitnear.results import Integers, Metadata
 from bitnear.store.stored_rows import Edit
+from bitnear.store.weaving import weave
 
 RecordText = bytes | memoryview
 
 _PARSE_ROWS = 1024  # the parser holds the GIL
 _PARSE_BYTES = 1 << 18
-_AHEAD = 16  # records that are fetched while one is copied
+_AHEAD = 32  # rows that are looked up while one is
 _ENDING = b",\n"
+_ENDING_BYTES = len(_ENDING)
 _QUOTED = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
 
 
@@ -36,7 +38,7 @@ def parse_records(lines: Iterable[RecordText]) -> tuple[list[str], list[Metadata
 
 def split_record(record: RecordText) -> tuple[bytes, bytes]:
     """The id and the metadata, as the table has them."""
-    return id_of(record).encode(), bytes(record[len(_quoted_id(record)) + 1 : -len(_ENDING)])
+    return id_of(record).encode(), bytes(record[len(_quoted_id(record)) + 1 : -_ENDING_BYTES])
 
 
 def id_of(record: RecordText) -> str:
@@ -52,7 +54,7 @@ def _quoted_id(record: RecordText) -> bytes:
 
 def id_lengths_of(starts: Integers, metadata: Sequence[bytes]) -> NDArray[np.int32]:
     """How long each record is up to its metadata."""
-    lengths = starts[1:] - starts[:-1] - np.fromiter(map(len, metadata), np.int64, len(metadata)) - len(_ENDING)
+    lengths = starts[1:] - starts[:-1] - np.fromiter(map(len, metadata), np.int64, len(metadata)) - _ENDING_BYTES
     return np.asarray(lengths, np.int32)
 
 
@@ -77,11 +79,10 @@ class Records:
     def longest(self) -> int:
         return int(np.diff(self._starts).max(initial=0))
 
-    def spans(self, rows: Integers, places: Integers) -> tuple["Spans", "Spans"]:
-        """Where the rows' ids lie, each with its comma, and where their metadata lie."""
-        starts, ends = self._starts[rows], self._starts[rows + 1]
-        splits = starts + self._id_lengths[rows]
-        return Spans(self._text, starts, splits, places), Spans(self._text, splits, ends - len(_ENDING), places)
+    def locate(self, rows: Integers, places: Integers, marks: Integers) -> None:
+        """Write to these places of `marks` the addresses of each row's id, of its metadata, and of the end of that."""
+        compiled = entry(_locate, "(uint8[::1], int64[::1], int32[::1], int64[::1], int64[::1], int64[:, ::1])")
+        compiled(self._text, self._starts, self._id_lengths, rows, places, marks)
 
     def pieces(self) -> Iterator[tuple[list[str], list[Metadata]]]:
         """The id and metadata of every row, in order and in pieces."""
@@ -92,49 +93,20 @@ class Records:
             row = end
 
 
-class Spans(NamedTuple):
-    """Stretches of a text, each for the item at one of `places`."""
-
-    text: NDArray[np.uint8]
-    starts: Integers
-    ends: Integers
-    places: Integers
-
-
-class Woven(NamedTuple):
-    text: memoryview
-    starts: Integers
-    """Where each item begins, and where the last one ends."""
-
-
-def chosen(texts: Sequence[bytes], choices: Integers) -> list[Spans]:
-    """For each item, one of a few texts."""
-    ends = np.cumsum([0, *map(len, texts)])
-    return [Spans(np.frombuffer(b"".join(texts), np.uint8), ends[choices], ends[choices + 1], np.arange(len(choices)))]
-
-
-def weave(count: int, strands: Sequence[bytes | Sequence[Spans]]) -> Woven:
-    """Items of which each takes one stretch from every strand in turn. A strand is spans for all items, or one text."""
-    spans = [chosen([strand], np.zeros(count, np.int64)) if isinstance(strand, bytes) else strand for strand in strands]
-    starts = np.zeros(count + 1, np.int64)
-    for strand in spans:
-        for each in strand:
-            starts[1:][each.places] += each.ends - each.starts
-    np.cumsum(starts, out=starts)
-    woven, heads = np.empty(starts[-1], np.uint8), starts[:-1].copy()
-    copy = entry(_copy_spans, "(uint8[::1], int64[::1], int64[::1], int64[::1], uint8[::1], int64[::1])")
-    for strand in spans:
-        for each in strand:
-            copy(*each, woven, heads)
-    return Woven(woven.data, starts)
+def warm_up_records() -> None:
+    nothing = np.empty(0, np.int64)
+    Records.of([]).locate(nothing, nothing, np.empty((3, 0), np.int64))
+    weave(0, [b""])
 
 
 @kernel
-def _copy_spans(
-    text: Packed, starts: Integers, ends: Integers, places: Integers, woven: Packed, heads: Integers
+def _locate(
+    text: Packed, starts: Integers, id_lengths: NDArray[np.int32], rows: Integers, places: Integers, marks: Integers
 ) -> None:
-    source, target = address_of(pointer_to(text)), address_of(pointer_to(woven))
-    for i in range(len(places)):
-        prefetch(source + starts[min(i + _AHEAD, len(places) - 1)])
-        memcpy(target + heads[places[i]], source + starts[i], ends[i] - starts[i])
-        heads[places[i]] += ends[i] - starts[i]
+    base = address_of(pointer_to(text))
+    for i in range(len(rows)):
+        row, ahead = rows[i], rows[min(i + _AHEAD, len(rows) - 1)]
+        prefetch(address_of(pointer_to(starts) + ahead))
+        prefetch(address_of(pointer_to(id_lengths) + ahead))
+        marks[0, places[i]], marks[1, places[i]] = base + starts[row], base + starts[row] + id_lengths[row]
+        marks[2, places[i]] = base + starts[row + 1] - _ENDING_BYTES

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -25,9 +25,10 @@ from bitnear.store.entries import parse_id
 from bitnear.store.field_values import GAP, value_at
 from bitnear.store.filters import Predicate
 from bitnear.store.layer import Layer, due_merges
-from bitnear.store.records import RecordText, Spans, Woven, chosen, id_of, parse_records, weave
+from bitnear.store.records import RecordText, id_of, parse_records
 from bitnear.store.segment import distinct, hashes_of
 from bitnear.store.state import Clock, Settings
+from bitnear.store.weaving import Strand, Woven, chosen, weave
 from bitnear.work import Progress
 
 _FEW_KEYS = 48  # below this, NumPy's cost a call outweighs Python's cost a key
@@ -152,7 +153,7 @@ class View:
         ids: list[str] = []
         for start in range(0, len(keys), _PIECE_KEYS):
             some = keys[start : start + _PIECE_KEYS]
-            ids += orjson.loads(b"".join((b"[", weave(len(some), [self._spans(some)[0]]).text, b"0]")))[:-1]
+            ids += orjson.loads(b"".join((b"[", weave(len(some), [self._strands(some)[0]]).text, b"0]")))[:-1]
         return ids
 
     def values(self, field: str, keys: Integers) -> list[Any]:
@@ -164,7 +165,7 @@ class View:
         """The rows' ids, and their metadata or some fields of it."""
         if fields == []:
             return self.ids(keys), [{} for _ in range(len(keys))]
-        lines = self._lines(keys) if len(keys) < _FEW_KEYS else [weave(len(keys), [*self._spans(keys), b","]).text]
+        lines = self._lines(keys) if len(keys) < _FEW_KEYS else [weave(len(keys), [*self._strands(keys), b","]).text]
         ids, metadata = parse_records(lines)
         if fields:
             metadata = [
@@ -178,7 +179,7 @@ class View:
 
     def objects(self, keys: Integers, fields: Sequence[bytes], choices: Integers, bare: bool = False) -> Woven:
         """Each row as a JSON object and a comma: its id, its choice of `fields`, and its metadata unless `bare`."""
-        ids, metadata = self._spans(keys)
+        ids, metadata = self._strands(keys)
         middles = chosen([field + b'"metadata":' for field in fields], choices)
         return weave(len(keys), [b'{"id":', ids, middles, b"{}" if bare else metadata, b"},"])
 
@@ -192,9 +193,8 @@ class View:
             some = keys[first : first + _PIECE_KEYS]
             cuts = [0, len(some)]
             if (self.longest_record + extra) * len(some) > PIECE_BYTES:
-                sizes = np.full(len(some), extra)
-                for spans in chain(*self._spans(some)):
-                    sizes[spans.places] += spans.ends - spans.starts
+                ids, metadata = self._strands(some)
+                sizes = metadata.ends - ids.starts + extra
                 cuts[1:1] = (np.flatnonzero(np.diff(sizes.cumsum() // PIECE_BYTES)) + 1).tolist()
             yield from (slice(first + start, first + end) for start, end in pairwise(cuts))
 
@@ -242,10 +242,12 @@ class View:
         layers, firsts = self.layers, self._firsts
         return [layers[bisect_right(firsts, key) - 1].line(key) for key in keys.tolist()]
 
-    def _spans(self, keys: Integers) -> tuple[list[Spans], list[Spans]]:
-        """Where the rows' ids lie, and where their metadata."""
-        pairs = [pair for layer, rows, places in self.split(keys) for pair in layer.spans(rows, places)]
-        return [ids for ids, _ in pairs], [metadata for _, metadata in pairs]
+    def _strands(self, keys: Integers) -> tuple[Strand, Strand]:
+        """The rows' ids, each with its comma, and their metadata."""
+        marks = np.empty((3, len(keys)), np.int64)
+        for layer, rows, places in self.split(keys):
+            layer.locate(rows, places, marks)
+        return Strand(marks[0], marks[1], self), Strand(marks[1], marks[2], self)
 
     def split(self, keys: Integers) -> Iterator[tuple[Layer, Integers, Integers]]:
         """Each layer that holds some of the keys, their rows in it, and their places among the keys."""
