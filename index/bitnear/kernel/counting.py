@@ -31,8 +31,8 @@ BLOCK = 8  # columns
 STILL_IN = 1 << 30
 COUNTER_WORDS = 19 * PANEL_WORDS  # planes enough for any budget, after that of the rows still in
 
-_HELD_PLANES = 6
-_LONGEST_STRETCH = 1 << _HELD_PLANES  # columns, in which the planes in registers borrow at most once
+HELD_PLANES = 6
+_LONGEST_STRETCH = 1 << HELD_PLANES  # columns, in which the planes in registers borrow at most once
 
 LowPlanes = tuple[Plane, Plane, Plane]
 
@@ -64,11 +64,11 @@ def count_misses(panel: int, route: Route, at: int, pause: int, rows: Plane, bud
     else:
         low = bit_plane(budget, 0), bit_plane(budget, 1), bit_plane(budget, 2)
         eights, sixteens, thirty_twos = bit_plane(budget, 3), bit_plane(budget, 4), bit_plane(budget, 5)
-        for plane in range(_HELD_PLANES, depth):
+        for plane in range(HELD_PLANES, depth):
             store(plane_of(counters, plane), bit_plane(budget, plane))
 
-    last_lender = address_of(plane_of(counters, max(depth, _HELD_PLANES)))
-    longest = _LONGEST_STRETCH if depth > _HELD_PLANES else pause
+    last_lender = address_of(plane_of(counters, max(depth, HELD_PLANES)))
+    longest = _LONGEST_STRETCH if depth > HELD_PLANES else pause
     stretch = max(budget >> 2 & -2 * BLOCK, BLOCK)  # large budgets run out slowly
     flip = bit_plane(at >= route.turn, 0)  # without a branch, since queries of either side take turns
     low, eights, on_set_side = (low[0] ^ flip, low[1] ^ flip, low[2] ^ flip), eights ^ flip, ~flip
@@ -87,7 +87,7 @@ def count_misses(panel: int, route: Route, at: int, pause: int, rows: Plane, bud
             borrow = _borrow(carry, on_set_side, sixteens)
             owing, thirty_twos = _owe(owing, borrow, thirty_twos), thirty_twos ^ borrow
             at += 2 * BLOCK
-        at, lender = stop, plane_of(counters, _HELD_PLANES)
+        at, lender = stop, plane_of(counters, HELD_PLANES)
         while address_of(lender) != last_lender:
             left = load(lender) ^ owing
             store(lender, left)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from bitnear.kernel.budget import ROUNDING, budget_for, distance_by_misses, draw_line
-from bitnear.kernel.counting import plane_of
+from bitnear.kernel.counting import HELD_PLANES, plane_of
 from bitnear.kernel.hits import offer, settle
 from bitnear.kernel.jit import routine, step
 from bitnear.kernel.lanes import (
@@ -112,8 +112,12 @@ def _certain_misses(query: Query, panel: Panel) -> int:
 def _left(counters: Pointer, depth: int, word: int, bit: int) -> int:
     """One row's counter."""
     left = 0
-    for plane in range(depth):
+    for plane in range(HELD_PLANES):  # always written, and so read without a loop
         left |= (plane_of(counters, plane)[word] >> bit & 1) << plane
+    plane = HELD_PLANES
+    while plane < depth:
+        left |= (plane_of(counters, plane)[word] >> bit & 1) << plane
+        plane += 1
     return left
 
 

@@ -9,7 +9,7 @@ from bitnear.kernel.jit import routine, step
 from bitnear.kernel.lanes import prefetch
 from bitnear.kernel.pointers import Pointer, pointer_at, realloc
 from bitnear.kernel.query import Query
-from bitnear.kernel.ranking import ENTRY_BYTES, FEW, arrange, distance_of, key_of, put, sink
+from bitnear.kernel.ranking import ENTRY_BYTES, FEW, distance_of, key_of, put, select, sink, sort
 
 OUT_OF_MEMORY = -1.0  # as a radius
 _FIRST_ROOM = 32
@@ -61,10 +61,11 @@ def settle(query: Query) -> None:
 @step
 def finish(query: Query) -> None:
     """Leave the k first hits, in order."""
-    found = query.found
-    query.found = min(found, query.k)
-    if query.k > FEW and not query.counting and not arrange(hits_of(query), found, 0, query.found):
-        query.radius = OUT_OF_MEMORY
+    if query.k > FEW and not query.counting:
+        if query.found > query.k:
+            _trim(query)
+        if not sort(hits_of(query), query.found):
+            query.radius = OUT_OF_MEMORY
 
 
 @routine
@@ -80,8 +81,7 @@ def _grow(query: Query) -> bool:
 
 @routine
 def _trim(query: Query) -> None:
-    if not arrange(hits_of(query), query.found, query.k - 1, query.k):
-        query.radius = OUT_OF_MEMORY
+    select(hits_of(query), query.found, query.k)
     query.found = query.k
     _draw_in(query)
 

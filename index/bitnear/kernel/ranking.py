@@ -32,10 +32,34 @@ def key_of(entries: Pointer, i: int) -> int:
 
 
 @routine
-def arrange(entries: Pointer, size: int, first: int, end: int) -> bool:
-    """Give the places from `first` to `end` the entries that a full sort would, with all earlier entries before them.
+def select(entries: Pointer, size: int, count: int) -> None:
+    """Put the `count` first entries before the others, and the last of them in its place. This is quickselect."""
+    low, high, seed = 0, size, size
+    while high - low > 1:
+        seed = seed * 6364136223846793005 + 1442695040888963407
+        _swap(entries, low + ((seed >> 32 & 0x7FFFFFFF) * (high - low) >> 31), high - 1)
+        distance, key, split = entries[2 * high - 2], entries[2 * high - 1], low
+        for i in range(low, high - 1):  # without a branch, since none could be foreseen
+            before = entries[2 * i] < distance + (entries[2 * i + 1] < key)
+            _swap(entries, i, split)
+            split += before
+        _swap(entries, split, high - 1)
+        if split == count - 1:
+            return
+        low, high = (split + 1, high) if split < count else (low, split)
 
-    Long runs are dealt into buckets, and those that touch the wanted places again, until insertion can finish.
+
+@step
+def _swap(entries: Pointer, i: int, j: int) -> None:
+    distance, key = entries[2 * i], entries[2 * i + 1]
+    entries[2 * i], entries[2 * i + 1] = entries[2 * j], entries[2 * j + 1]
+    entries[2 * j], entries[2 * j + 1] = distance, key
+
+
+@routine
+def sort(entries: Pointer, size: int) -> bool:
+    """Long runs are dealt into buckets, and the long ones of those again, until insertion can finish.
+
     False means that there was no memory for it.
     """
     if size <= FEW:
@@ -53,13 +77,11 @@ def arrange(entries: Pointer, size: int, first: int, end: int) -> bool:
         for bucket in range(_deal(entries + 2 * low, high - low, spare, ends)):
             stop = low + ends[bucket]
             if stop - start > FEW:
-                _insertion_sort(entries, max(unsorted, first - FEW), min(start, end + FEW))
-                unsorted = stop
-                if start < end and stop > first:
-                    runs[waiting], runs[waiting + 1] = start, stop
-                    waiting += 2
+                _insertion_sort(entries, unsorted, start)
+                runs[waiting], runs[waiting + 1] = start, stop
+                unsorted, waiting = stop, waiting + 2
             start = stop
-        _insertion_sort(entries, max(unsorted, first - FEW), min(high, end + FEW))
+        _insertion_sort(entries, unsorted, high)
         if not waiting:
             free(memory)
             return True

@@ -7,7 +7,7 @@ from bitnear.kernel.grouping import hamming
 from bitnear.kernel.jit import routine, step
 from bitnear.kernel.pointers import Pointer, pointer_at
 from bitnear.kernel.query import BOTH, CLEAR, SET, Query, columns_of, terms_of
-from bitnear.kernel.ranking import arrange, put
+from bitnear.kernel.ranking import put, select, sort
 from bitnear.kernel.tiles import Tiling
 
 _SCALE = 16  # expected counts are kept in sixteenths
@@ -50,7 +50,9 @@ def rank_tiles(query: Query, tiling: Tiling, wanted: int, sums: Pointer, tiles: 
                     sums[number] += density[number] ^ flip
     for number in range(tiling.tiles):
         put(tiles, number, _expected_distance(query, tiling.at.typical[number], _SCALE * sums[number] // 255), number)
-    arrange(tiles, tiling.tiles, 0, wanted)  # any order is right, so it may fail
+    if wanted < tiling.tiles:
+        select(tiles, tiling.tiles, wanted)
+    sort(tiles, wanted)  # any order is right, so it may fail
 
 
 @step
