@@ -1,5 +1,7 @@
 """Embeddings, against FAISS's indexes with the least effort at which each finds 98% of the true top 10."""
 
+import subprocess
+import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -17,6 +19,19 @@ MODELS = {"mpnet": "all-mpnet-base-v2", "minilm": "all-MiniLM-L6-v2", "e5": "e5-
 K = 10
 QUERIES = 512
 LEAST_RECALL = 0.98
+
+_PRIVATE_BYTES = """
+import bitnear, gc, numpy, sys, tempfile
+def private(docs):
+    for seed in range(100):
+        docs.search(numpy.random.default_rng(seed).normal(size=docs.info().dimensions), oversample=10)
+    gc.collect()
+    return 1024 * next(int(line.split()[1]) for line in open("/proc/self/status") if line.startswith("RssAnon"))
+with tempfile.TemporaryDirectory() as folder, bitnear.Database(folder) as db:
+    db.create("few", dimensions=768).upsert(numpy.random.default_rng(0).normal(size=(1000, 768)))
+    before = private(db["few"])
+    print(max(private(bitnear.Database(sys.argv[1], read_only=True)["docs"]) - before, 0))
+"""
 
 Search = Callable[[np.ndarray], np.ndarray]
 
@@ -105,7 +120,7 @@ def _hnsw(rows: np.ndarray) -> tuple[float, list[tuple[str, Search]]]:
     return seconds, [(f"efSearch {effort}", partial(search, effort)) for effort in efforts]
 
 
-def _race(data: Data, count: int, with_graph: bool) -> Iterator[Row]:
+def _race(data: Data, count: int) -> Iterator[Row]:
     rows, queries, label = _load(data, "mpnet", count)
     truth, job = _truth(rows, queries), f"{label}, {len(rows):,} rows"
     with TemporaryDirectory() as folder, Database(folder) as db:
@@ -115,16 +130,16 @@ def _race(data: Data, count: int, with_graph: bool) -> Iterator[Row]:
         path.unlink()
         yield Row(f"{job}: import", duration(seconds), "", f"{len(rows) / seconds:,.0f} rows/s")
         docs, peers = db["docs"], _peers(rows)
-        held, bits = sum(layer.segment.tiles.memory.nbytes for layer in docs.view().layers), rows.size // 8
+        tiles, bits = sum(layer.segment.tiles.memory.nbytes for layer in docs.view().layers), rows.size // 8
+        held = tiles + int(subprocess.check_output([sys.executable, "-c", _PRIVATE_BYTES, folder]))
         yield Row(
-            "what every search reads from",
+            "what must stay in memory: the tiles, and what a reader allocates",
             f"{held / 1e6:,.1f} MB",
             f"the bits, {bits / 1e6:,.1f} MB",
             times(held / bits),
         )
-        if with_graph:
-            seconds, peers["FAISS HNSW"] = _hnsw(rows)
-            yield Row("building the graph", "", f"FAISS HNSW, M = 16, {duration(seconds)}")
+        seconds, peers["FAISS HNSW"] = _hnsw(rows)
+        yield Row("building the graph", "", f"FAISS HNSW, M = 16, {duration(seconds)}")
         shares = {each: _recall(_ids(docs, queries, oversample=each), truth) for each in (None, *range(2, 21))}
         least = next((each for each in shares if each and shares[each] >= LEAST_RECALL), 20)
         ours = {
@@ -150,12 +165,12 @@ def _race(data: Data, count: int, with_graph: bool) -> Iterator[Row]:
 
 def hundred_thousand(data: Data) -> Iterator[Row]:
     """100,000 embeddings: top 10 on one thread."""
-    return _race(data, 100_000, with_graph=True)
+    return _race(data, 100_000)
 
 
 def million(data: Data) -> Iterator[Row]:
     """A million embeddings: top 10 on one thread."""
-    return _race(data, 1_000_000, with_graph=False)
+    return _race(data, 1_000_000)
 
 
 TABLES = [recall, hundred_thousand, million]

@@ -71,5 +71,5 @@ def test_every_float16_is_read_right():
     values = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
     values = values[np.isfinite(values)]
     rows = np.stack([values, np.roll(values, 777) + (values == 0)], axis=1)
-    scores = score(rows, np.arange(len(rows))[None], np.array([[0.6, 0.8]]), 0)[0]
+    scores = score(rows, np.arange(len(rows))[None], np.array([[3, 4]], np.float32), 0)[0]
     assert (scores >> ROW_BITS) / STEPS == pytest.approx(twin.distances(rows, [3, 4]), abs=1e-8)

@@ -28,10 +28,10 @@ from bitnear.search.index import warm_up
 from bitnear.store.field_index import warm_up_filters
 from bitnear.store.folder import check_name, check_new_name
 from bitnear.store.handle import Handle
+from bitnear.store.records import warm_up_records
 from bitnear.store.segment import log
 from bitnear.store.snapshots import open_snapshot
 from bitnear.store.state import Settings
-from bitnear.store.records import warm_up_records
 from bitnear.store.write import Write
 from bitnear.work import FilePath, Progress
 

@@ -1,7 +1,9 @@
 """Embeddings: vectors of real numbers. They travel and are stored as the bytes of their floats, low byte first."""
 
+import math
 import reprlib
 from collections.abc import Sequence
+from contextlib import nullcontext
 from numbers import Real
 from typing import Any
 
@@ -72,11 +74,11 @@ def _checked(matrix: NDArray[Any], dimensions: int, precision: Precision, naming
     if not len(matrix):
         return np.empty((0, width_of(dimensions, precision)), np.uint8)
     _numbers(matrix[0], dimensions, naming.format(0))
-    with np.errstate(all="ignore"):
+    with nullcontext() if matrix.dtype == TYPES[precision] else np.errstate(all="ignore"):
         rows = np.array(matrix, TYPES[precision], order="C")
-        peaks = np.abs(rows).max(axis=1)
-    if not (peaks.min() > 0 and peaks.max() < np.inf):
-        row = int(np.argmin((peaks > 0) & (peaks < np.inf)))
+    peaks = np.maximum.reduce(np.abs(rows), axis=1).tolist()
+    if not (min(peaks) > 0 and sum(peaks) < math.inf):
+        row = next(row for row, peak in enumerate(peaks) if not 0 < peak < math.inf)
         if not np.isfinite(matrix[row]).all():
             fault = "holds NaN or infinity"
         elif matrix[row].any():

@@ -10,73 +10,88 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bitnear.kernel.jit import entry, kernel, summing
-from bitnear.kernel.lanes import prefetch
+from bitnear.kernel.jit import entry, kernel, step, summing
+from bitnear.kernel.lanes import LANE_BYTES, prefetch
 from bitnear.kernel.pointers import Pointer, address_of, pointer_at, pointer_to
+from bitnear.kernel.ranking import select, sort
+from bitnear.kernel.signs import length_of, signs_of
 from bitnear.results import Integers
 
 STEPS = 1 << 26
 ROW_BITS = 35
 
+Queries = NDArray[np.float32]
 
-def score(reals: NDArray[Any], rows: Integers, queries: NDArray[np.float64], first: int) -> Integers:
-    """A score for each query, of length 1, and each of its `rows`; one list of rows serves all the queries.
+_AHEAD = 2  # rows that are fetched while one is compared
+
+
+def score(reals: NDArray[Any], rows: Integers, queries: Queries, first: int) -> Integers:
+    """A score for each query and each of its `rows`; one list of rows serves all the queries.
 
     Row i of `reals` has the number `first` + i.
     """
     scores = np.empty((len(queries), rows.shape[1]), np.int64)
-    compiled = entry(_score, "(uint8[:, ::1], boolean, int64[:, ::1], float64[:, ::1], int64, int64[:, ::1])")
+    compiled = entry(_score, "(uint8[:, ::1], boolean, int64[:, ::1], float32[:, ::1], int64, int64[:, ::1])")
     compiled(reals.view(np.uint8), reals.itemsize == 2, np.ascontiguousarray(rows), queries, first, scores)
     return scores
 
 
-@kernel
-def scale_to_units(vectors: NDArray[np.float64]) -> None:
-    for row in range(len(vectors)):
-        vector = pointer_to(vectors) + row * vectors.shape[1]
-        scale = 1 / math.sqrt(_square(vector, vectors.shape[1]))
-        for i in range(vectors.shape[1]):
-            vector[i] *= scale
+def judge(scores: Integers, k: int, deviations: float) -> tuple[Integers, Integers]:
+    """The k least scores of each list, in order; and the lists whose second half is close to the last of those.
+
+    That is, on average within so many of its standard deviations.
+    """
+    least, close = np.empty((len(scores), min(k, scores.shape[1])), np.int64), np.empty(len(scores), np.int64)
+    count = entry(_judge, "(int64[:, ::1], float64, int64[:, ::1], int64[::1])")(scores, deviations, least, close)
+    return least, close[:count]
 
 
 @kernel
-def find_close(scores: Integers, bests: Integers, deviations: float, close: NDArray[np.bool_]) -> int:
-    """Mark and count the lists whose second half is, on average, within so many deviations of their last best score."""
-    first, count, marked = scores.shape[1] // 2, scores.shape[1] - scores.shape[1] // 2, 0
-    for row in range(len(scores)):
-        mean = square = 0.0
-        for i in range(first, first + count):
-            gap = float(scores[row, i] - bests[row, -1])
-            mean, square = mean + gap / count, square + gap * gap / count
-        close[row] = mean * mean < deviations * deviations * (square - mean * mean)
-        marked += close[row]
-    return marked
+def _judge(scores: Integers, deviations: float, least: Integers, close: Integers) -> int:
+    size, k, count = scores.shape[1], least.shape[1], 0
+    entries = np.zeros(2 * size, np.int64)
+    for row in range(len(scores) if k else 0):
+        for i in range(size):
+            entries[2 * i] = scores[row, i]
+        select(pointer_to(entries), size, k)
+        if not sort(pointer_to(entries), k):
+            raise MemoryError
+        for i in range(k):
+            least[row, i] = entries[2 * i]
+        close[count] = row
+        count += _is_close(pointer_to(scores) + (row * size + size // 2), size - size // 2, least[row, -1], deviations)
+    return count
 
 
-@summing
-def _square(vector: Pointer, dimensions: int) -> float:
-    square = 0.0
-    for i in range(dimensions):
-        square += vector[i] * vector[i]
-    return square
+@step
+def _is_close(scores: Pointer, size: int, other: int, deviations: float) -> bool:
+    mean = square = 0.0
+    for i in range(size if deviations else 0):
+        gap = float(scores[i] - other)
+        mean, square = mean + gap / size, square + gap * gap / size
+    return mean * mean < deviations * deviations * (square - mean * mean)
 
 
 @kernel
 def _score(
-    reals: NDArray[np.uint8], halves: bool, rows: Integers, queries: NDArray[np.float64], first: int, scores: Integers
+    reals: NDArray[np.uint8], halves: bool, rows: Integers, queries: Queries, first: int, scores: Integers
 ) -> None:
     start, width, dimensions, count = address_of(pointer_to(reals)), reals.shape[1], queries.shape[1], rows.shape[1]
+    unit = np.empty(dimensions)
     for number in range(len(queries)):
         query, own = pointer_to(queries) + number * dimensions, pointer_to(rows) + min(number, len(rows) - 1) * count
+        scale = 1 / length_of(query, dimensions)
+        for i in range(dimensions):
+            unit[i] = scale * query[i]
         for i in range(count):
-            ahead = start + own[min(i + 2, count - 1)] * width
-            for line in range(0, width if number < len(rows) else 0, 64):
+            ahead = start + own[min(i + _AHEAD, count - 1)] * width
+            for line in range(0, width if number < len(rows) else 0, LANE_BYTES):
                 prefetch(ahead + line)
             at = start + own[i] * width
             if halves:
-                cosine = _cosine_of_halves(pointer_at(at, np.int16), query, dimensions)
+                cosine = _cosine_of_halves(pointer_at(at, np.int16), pointer_to(unit), dimensions)
             else:
-                cosine = _cosine(pointer_at(at, np.float32), query, dimensions)
+                cosine = _cosine(pointer_at(at, np.float32), pointer_to(unit), dimensions)
             scores[number, i] = int(STEPS * (1 - cosine) + 0.5) << ROW_BITS | first + own[i]
 
 
@@ -103,6 +118,6 @@ def _cosine_of_halves(row: Pointer, query: Pointer, dimensions: int) -> float:
 
 
 def warm_up_cosines() -> None:
-    scale_to_units(units := np.ones((1, 2)))
-    scores = score(np.ones((1, 2), np.float32), np.zeros((1, 1), np.int64), units, 0)
-    find_close(scores, scores, 1.0, np.empty(1, bool))
+    vectors = np.ones((1, 2), np.float32)
+    signs_of(vectors, np.zeros(2))
+    judge(score(vectors, np.zeros((1, 1), np.int64), vectors, 0), 1, 0)

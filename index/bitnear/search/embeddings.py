@@ -17,7 +17,9 @@ from numpy.typing import NDArray
 
 from bitnear.errors import LimitExceeded
 from bitnear.formats.reals import Reals
-from bitnear.kernel.cosines import ROW_BITS, STEPS, find_close, scale_to_units, score
+from bitnear.kernel.cosines import ROW_BITS, STEPS, Queries, judge, score
+from bitnear.kernel.signs import signs_of
+from bitnear.kernel.traversal import Criteria
 from bitnear.measures.measure import Measure
 from bitnear.options import WorkOptions
 from bitnear.packing import Packed, byte_length, ceil_div
@@ -28,17 +30,15 @@ from bitnear.search.pool import spread
 
 OVERSAMPLE = 10
 
-Units = NDArray[np.float64]
-"""Vectors of length 1."""
+Centre = NDArray[np.float64]
+"""The mean of some vectors, each scaled to length 1."""
 
 _HAMMING = Measure.parse("hamming")
 _CENTRE_ROWS = 4096
-_FIRST_SHARE = 4
-_LEAST_COLUMNS = 192
 _LEAST_K = 10
 _LENIENT, _STRICT = 0.3, 0.02  # of k: the misses that may be expected, by an estimate that errs on the high side
-_TRIAL_ROWS = 48
-_TRIAL_RECALL = 0.985
+_TRIAL_ROWS = 64
+_TRIALS = (6, 128, 0.99), (4, 192, 0.985)  # one in so many dimensions, but at least so many, must find this share
 _GROWTH = 4
 _SHORTLIST_COST = 3  # rows compared, for each row shortlisted
 _BLOCK_VALUES = 1 << 20  # of the rows that are read at a time, which stay in the cache for all the queries
@@ -47,40 +47,47 @@ _BLOCK_SCORES = 1 << 20
 _ROW_MASK = (1 << ROW_BITS) - 1
 
 
+class Effort(NamedTuple):
+    """What a segment's embeddings need for their neighbours to be found."""
+
+    columns: int
+    """That a query reads at its first try."""
+    tolerance: float
+    """How many misses a shortlist may be expected to have, as a share of k."""
+
+
 class Shelf(NamedTuple):
     """A segment's embeddings in the order of their keys, and the bits of the rows that may be found."""
 
     reals: Reals
-    centre: Units
-    tolerance: float
-    """How many misses a shortlist may be expected to have, as a share of k."""
+    centre: Centre
+    effort: Effort
     keys: Integers
     corpus: Corpus
 
 
-def units_of(vectors: Reals) -> Units:
-    scale_to_units(units := vectors.astype(np.float64, order="C"))
-    return units
-
-
-def derive_bits(reals: Reals) -> tuple[Units, Packed]:
+def derive_bits(reals: Reals) -> tuple[Centre, Packed]:
     """The centre of some embeddings, and their bits."""
-    centre = units_of(reals[:: ceil_div(len(reals), _CENTRE_ROWS)]).mean(axis=0)
-    bits, step = np.empty((len(reals), byte_length(len(centre))), np.uint8), ceil_div(_BLOCK_VALUES // 16, len(centre))
+    sample = reals[:: ceil_div(len(reals), _CENTRE_ROWS)].astype(np.float64)
+    centre = (sample / np.linalg.norm(sample, axis=1, keepdims=True)).mean(axis=0)
+    bits, step = np.empty((len(reals), byte_length(len(centre))), np.uint8), ceil_div(_BLOCK_VALUES, len(centre))
     for start in range(0, len(reals), step):
-        bits[start : start + step] = np.packbits(units_of(reals[start : start + step]) > centre, axis=1)
+        bits[start : start + step] = signs_of(np.ascontiguousarray(reals[start : start + step], np.float32), centre)
     return centre, bits
 
 
-def tolerance_of(shelf: Shelf) -> float:
-    """Lenient if, with some of its rows as queries, the usual shortlist finds what a far longer one does."""
-    usual, k = _LEAST_K * OVERSAMPLE, _LEAST_K + 1
-    if _SHORTLIST_COST * usual >= len(shelf.keys):
-        return _STRICT
-    units = units_of(shelf.reals[:: ceil_div(len(shelf.keys), _TRIAL_ROWS)])
-    shortlister = _Shortlister(shelf, 0, k, False, {"threads": 1}, _Tally())
-    found, better = shortlister.best(units, usual), shortlister.best(units, _GROWTH**2 * usual, 1)
-    return _LENIENT if np.mean(found[:, 1:] >> ROW_BITS <= better[:, -1:] >> ROW_BITS) >= _TRIAL_RECALL else _STRICT
+def effort_of(shelf: Shelf) -> Effort:
+    """The least with which, for some of its rows as queries, the usual shortlist finds what a far longer one does."""
+    usual, k, dimensions = _LEAST_K * OVERSAMPLE, _LEAST_K + 1, shelf.corpus.bits
+    efforts = [Effort(max(dimensions // share, least), _LENIENT) for share, least, _ in _TRIALS]
+    if _SHORTLIST_COST * usual < len(shelf.keys):
+        queries = np.ascontiguousarray(shelf.reals[:: ceil_div(len(shelf.keys), _TRIAL_ROWS)], np.float32)
+        shortlister = _Shortlister(shelf, 0, k, False, {"threads": 1}, _Tally())
+        farthest = shortlister.best(queries, _GROWTH**2 * usual, dimensions)[:, -1:] >> ROW_BITS
+        for effort, (_, _, recall) in zip(efforts, _TRIALS, strict=True):
+            if np.mean(shortlister.best(queries, usual, effort.columns)[:, 1:] >> ROW_BITS <= farthest) >= recall:
+                return effort
+    return efforts[-1]._replace(tolerance=_STRICT)
 
 
 class Embeddings:
@@ -97,25 +104,26 @@ class Embeddings:
         return self._count
 
     def nearest(
-        self, queries: Reals, k: int, radius: float | None, oversample: float | None, work: WorkOptions
+        self, queries: Queries, k: int, radius: float | None, oversample: float | None, work: WorkOptions
     ) -> Matches:
         """The k first hits within the radius. An infinite oversampling compares with every row."""
         k, tally = min(k, self._count), _Tally()
         length = math.ceil(min(k * oversample if oversample else max(k, _LEAST_K) * OVERSAMPLE, self._count))
-        scores, step = np.empty((len(queries), k), np.int64), _BLOCK_QUERIES
-        for span, units in _blocks(queries, max(min(step, _BLOCK_SCORES // max(k, 1)), 1), work) if k else ():
+        step, blocks = max(min(_BLOCK_QUERIES, _BLOCK_SCORES // max(k, 1)), 1), []
+        for _, some in _blocks(queries, step, work) if k else ():
             lists = [
-                _Shortlister(shelf, first, k, not oversample, work, tally).best(units, length)
+                _Shortlister(shelf, first, k, not oversample, work, tally).best(some, length, shelf.effort.columns)
                 for shelf, first in zip(self._shelves, self._firsts, strict=False)
             ]
-            scores[span] = lists[0] if len(lists) == 1 else _least(np.hstack(lists), k)
+            blocks.append(lists[0] if len(lists) == 1 else _least(np.hstack(lists), k))
+        scores = blocks[0] if len(blocks) == 1 else np.vstack(blocks or [np.empty((len(queries), k), np.int64)])
         plan = tally.plan(len(queries) * self._count)
         if radius is None:
             return self._matches(np.arange(len(queries) + 1) * k, scores.ravel(), plan)
         near = scores <= _bound(radius)
         return self._matches(np.append(0, near.sum(axis=1).cumsum()), scores[near], plan)
 
-    def within(self, queries: Reals, radius: float, work: WorkOptions, max_hits: int) -> Matches:
+    def within(self, queries: Queries, radius: float, work: WorkOptions, max_hits: int) -> Matches:
         """Every hit, exactly."""
         owners, kept, count = [np.empty(0, np.int64)], [np.empty(0, np.int64)], 0
         for span, scores in self._all_scores(queries, work):
@@ -128,16 +136,16 @@ class Embeddings:
         offsets = np.append(0, np.bincount(owner, minlength=len(queries)).cumsum())
         return self._matches(offsets, scores[np.lexsort((scores, owner))], _EXACT)
 
-    def count(self, queries: Reals, radius: float, work: WorkOptions) -> Integers:
+    def count(self, queries: Queries, radius: float, work: WorkOptions) -> Integers:
         counts = np.zeros(len(queries), np.int64)
         for span, scores in self._all_scores(queries, work):
             counts[span] += (scores <= _bound(radius)).sum(axis=1)
         return counts
 
-    def _all_scores(self, queries: Reals, work: WorkOptions) -> Iterator[tuple[slice, Integers]]:
-        for span, units in _blocks(queries, _BLOCK_QUERIES, work):
+    def _all_scores(self, queries: Queries, work: WorkOptions) -> Iterator[tuple[slice, Integers]]:
+        for span, some in _blocks(queries, _BLOCK_QUERIES, work):
             for shelf, first in zip(self._shelves, self._firsts, strict=False):
-                yield from ((span, scores) for scores in _scan(shelf, first, units, work))
+                yield from ((span, scores) for scores in _scan(shelf, first, some, work))
 
     def _matches(self, offsets: Integers, scores: Integers, plan: Plan) -> Matches:
         numbers = scores & _ROW_MASK
@@ -175,49 +183,42 @@ class _Shortlister(NamedTuple):
     work: WorkOptions
     tally: _Tally
 
-    def best(self, units: Units, length: int, share: int = _FIRST_SHARE) -> Integers:
-        """The least scores of each query, sorted, from so long a shortlist by one in `share` of the dimensions."""
-        shelf, k, tally = self.shelf, self.k, self.tally
+    def best(self, queries: Queries, length: int, columns: int) -> Integers:
+        """The least scores of each query, sorted, from so long a shortlist by so many of the dimensions."""
+        shelf, k, tally, count = self.shelf, self.k, self.tally, len(queries)
         if _SHORTLIST_COST * length >= len(shelf.corpus):
-            tally.compared += len(units) * len(shelf.corpus)
-            return self._least_of_all(units)
-        if len(units) * length > _BLOCK_SCORES and len(units) > 1:
-            return np.vstack([self.best(half, length, share) for half in np.array_split(units, 2)])
-        tally.compared, tally.shortlisted = tally.compared + len(units) * length, True
-        scores = self._rescored(units, self._shortlist(units, length, share))
-        best, doubtful = _least(scores, k).copy(), np.empty(len(units), bool)
+            tally.compared += count * len(shelf.corpus)
+            return self._least_of_all(queries)
+        if count * length > _BLOCK_SCORES and count > 1:
+            return np.vstack([self.best(half, length, columns) for half in np.array_split(queries, 2)])
+        tally.compared, tally.shortlisted = tally.compared + count * length, True
+        scores = self._rescored(queries, self._shortlist(queries, length, columns))
         # Of as many rows again that are like the list's second half, would too many beat its last hit?
-        if self.adapting and find_close(scores, best, _deviations(shelf.tolerance * k / length), doubtful):
-            best[doubtful] = self.best(units[doubtful], _GROWTH * length, max(share // 2, 1))
+        best, doubtful = judge(scores, k, _deviations(shelf.effort.tolerance * k / length) if self.adapting else 0)
+        if len(doubtful):
+            best[doubtful] = self.best(queries[doubtful], _GROWTH * length, 2 * columns)
         return best
 
-    def _shortlist(self, units: Units, length: int, share: int) -> Integers:
-        corpus, offsets = self.shelf.corpus, units - self.shelf.centre
-        read = max(corpus.bits, _FIRST_SHARE * _LEAST_COLUMNS) // share
-        sizes, unread = np.abs(offsets), max(corpus.bits - read, 0)
-        masks = np.packbits(sizes >= np.partition(sizes, unread, axis=1)[:, unread, None], axis=1) if unread else None
-        found = corpus.search(
-            np.packbits(offsets > 0, axis=1),
-            corpus.plan(_HAMMING, length, None, "scan"),
-            {"threads": self.work.get("threads")},
-            None,
-            masks,
-        )
-        return places(self.shelf.keys, found.rows).reshape(len(units), length)
+    def _shortlist(self, queries: Queries, length: int, columns: int) -> Integers:
+        shelf, masked = self.shelf, columns < len(self.shelf.centre)
+        criteria = Criteria(_HAMMING.terms, shelf.corpus.bits, length, math.inf, False, masked)
+        signs = signs_of(queries, shelf.centre, columns if masked else None)
+        found = shelf.corpus.answer(signs, criteria, self.work.get("threads"), None, None)
+        return places(shelf.keys, found.keys).reshape(len(queries), length)
 
-    def _rescored(self, units: Units, rows: Integers) -> Integers:
-        reals, step = self.shelf.reals, ceil_div(_BLOCK_VALUES, rows.shape[1] * units.shape[1])
-        if step >= len(units):
-            return score(reals, rows, units, self.first)
+    def _rescored(self, queries: Queries, rows: Integers) -> Integers:
+        reals, step = self.shelf.reals, ceil_div(_BLOCK_VALUES, rows.shape[1] * queries.shape[1])
+        if step >= len(queries):
+            return score(reals, rows, queries, self.first)
 
         def some(start: int) -> Integers:
-            return score(reals, rows[start : start + step], units[start : start + step], self.first)
+            return score(reals, rows[start : start + step], queries[start : start + step], self.first)
 
-        return np.vstack(list(spread(some, range(0, len(units), step), self.work.get("threads"))))
+        return np.vstack(list(spread(some, range(0, len(queries), step), self.work.get("threads"))))
 
-    def _least_of_all(self, units: Units) -> Integers:
+    def _least_of_all(self, queries: Queries) -> Integers:
         held: list[Integers] = []
-        for scores in _scan(self.shelf, self.first, units, self.work):
+        for scores in _scan(self.shelf, self.first, queries, self.work):
             held.append(scores)
             if len(held) > 1 and len(held) * scores.shape[1] > self.k:
                 held = [_least(np.hstack(held), self.k)]
@@ -230,28 +231,31 @@ def _deviations(share: float) -> float:
     return -NormalDist().inv_cdf(share)
 
 
-def _scan(shelf: Shelf, first: int, units: Units, work: WorkOptions) -> Iterator[Integers]:
+def _scan(shelf: Shelf, first: int, queries: Queries, work: WorkOptions) -> Iterator[Integers]:
     """The scores of all a shelf's rows, some rows at a time."""
     everything = len(shelf.corpus) == len(shelf.keys)
     rows = (np.arange(len(shelf.keys)) if everything else places(shelf.keys, shelf.corpus.keys()))[None]
-    step, progress = min(ceil_div(_BLOCK_VALUES, units.shape[1]), _BLOCK_SCORES // _BLOCK_QUERIES), work.get("progress")
+    step, progress = (
+        min(ceil_div(_BLOCK_VALUES, queries.shape[1]), _BLOCK_SCORES // _BLOCK_QUERIES),
+        work.get("progress"),
+    )
     blocks = [rows[:, start : start + step] for start in range(0, rows.shape[1], step)]
-    scoring = partial(score, shelf.reals, queries=units, first=first)
+    scoring = partial(score, shelf.reals, queries=queries, first=first)
     for done, scores in enumerate(spread(scoring, blocks, work.get("threads") if len(blocks) > 1 else 1)):
         if progress and done:
             progress(done, len(blocks))
         yield scores
 
 
-def _blocks(queries: Reals, step: int, work: WorkOptions) -> Iterator[tuple[slice, Units]]:
+def _blocks(queries: Queries, step: int, work: WorkOptions) -> Iterator[tuple[slice, Queries]]:
     for start in range(0, len(queries), step):
         if start and (progress := work.get("progress")):
             progress(start, len(queries))
-        yield slice(start, start + step), units_of(queries[start : start + step])
+        yield slice(start, start + step), queries[start : start + step]
 
 
 def _least(scores: Integers, k: int) -> Integers:
-    return np.sort(scores if scores.shape[1] < 1024 + 4 * k else np.partition(scores, k, axis=1)[:, :k], axis=1)[:, :k]
+    return judge(scores, k, 0)[0]
 
 
 def _bound(radius: float) -> int:

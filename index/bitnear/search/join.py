@@ -52,7 +52,8 @@ def check_symmetric(measure: Measure, job: str) -> None:
 
 def places(keys: Integers, some: Integers) -> Integers:
     """Where some keys stand among all, which ascend."""
-    return some - keys[0] if len(keys) and keys[-1] - keys[0] == len(keys) - 1 else keys.searchsorted(some)
+    first = keys.item(0) if len(keys) else 0
+    return some - first if len(keys) and keys.item(-1) - first == len(keys) - 1 else keys.searchsorted(some)
 
 
 class Join:

@@ -28,7 +28,7 @@ from bitnear.options import Precision
 from bitnear.packing import Packed, byte_length
 from bitnear.results import Integers
 from bitnear.search.corpus import Corpus, Part
-from bitnear.search.embeddings import Shelf, Units, derive_bits, tolerance_of
+from bitnear.search.embeddings import Centre, Effort, Shelf, derive_bits, effort_of
 from bitnear.search.join import places
 from bitnear.store.field_index import FieldIndexes, Slots
 from bitnear.store.records import Records, id_lengths_of, line_starts
@@ -40,7 +40,7 @@ SUFFIX = ".segment"
 MAX_BYTES = 336 << 20
 SAVED_BYTES = 1 << 20  # a smaller one is built in milliseconds, and lives in memory alone
 
-_MAGIC = int.from_bytes(b"bitnear3", "little")  # its last byte changes with `Arrays`
+_MAGIC = int.from_bytes(b"bitnear4", "little")  # its last byte changes with `Arrays`
 _ROW_OVERHEAD = 64
 _REALS_SHARE = 32  # real vectors go from file to file, and so count for little
 _NO_FLOATS = np.empty(0)
@@ -64,8 +64,8 @@ class Arrays(NamedTuple):
     starts: Integers
     id_lengths: Slots
     text: NDArray[np.uint8]
-    centre: Units  # these three are empty unless the rows are embeddings
-    tolerance: NDArray[np.float64]
+    centre: Centre  # these three are empty unless the rows are embeddings
+    effort: NDArray[np.float64]
     reals: NDArray[np.uint8]
 
 
@@ -92,11 +92,7 @@ class Segment:
         self.keys, self.slots, self.checksums = arrays.keys, arrays.slots, arrays.checksums
         self._hashes, self._hashed_rows = arrays.hashes, arrays.hashed_rows
         self.first, self.end = int(self.keys[0]), int(self.keys[-1]) + 1
-        self._centre, self._tolerance, self._reals = (
-            arrays.centre,
-            arrays.tolerance,
-            arrays.reals.reshape(len(self), -1),
-        )
+        self._centre, self._effort, self._reals = arrays.centre, arrays.effort, arrays.reals.reshape(len(self), -1)
         self.size, self.load = (
             _size(len(self), self.tiles.bits, len(arrays.text), reals)
             for reals in (arrays.reals.size, arrays.reals.size // _REALS_SHARE)
@@ -124,7 +120,8 @@ class Segment:
 
     def shelf(self, precision: Precision, corpus: Corpus) -> Shelf:
         """Its embeddings, of which those in a corpus of its tiles may be found."""
-        return Shelf(as_reals(self._reals, precision), self._centre, self._tolerance.item(), self.keys, corpus)
+        columns, tolerance = self._effort.tolist()
+        return Shelf(as_reals(self._reals, precision), self._centre, Effort(int(columns), tolerance), self.keys, corpus)
 
     def with_hash(self, hash: int) -> list[int]:
         """As `with_hashes`, for one and far sooner."""
@@ -235,12 +232,13 @@ def _gather(chunks: Iterable[Chunk], settings: Settings, spool: IO[bytes]) -> Ar
     all_keys, all_hashes = np.concatenate(keys), np.concatenate(hashes)
     spool.flush()
     stored = np.frombuffer(spool.getvalue(), np.uint8) if isinstance(spool, BytesIO) else map_open_file(spool)
-    vectors, centre, tolerance = stored.reshape(len(all_keys), -1), _NO_FLOATS, _NO_FLOATS
+    vectors, centre, effort = stored.reshape(len(all_keys), -1), _NO_FLOATS, _NO_FLOATS
     if settings.precision:
         centre, vectors = derive_bits(reals := as_reals(vectors, settings.precision))
     tiles = build_tiles(vectors, settings.bits, all_keys)
     if settings.precision:
-        tolerance = np.array([tolerance_of(Shelf(reals, centre, 0, all_keys, Corpus(settings.bits, [Part(tiles)])))])
+        untried = Shelf(reals, centre, Effort(0, 0), all_keys, Corpus(settings.bits, [Part(tiles)]))
+        effort = np.array(effort_of(untried), float)
     hashed_rows = np.argsort(all_hashes, kind="stable").astype(np.int32)
     return Arrays(
         tiles=tiles.memory,
@@ -253,7 +251,7 @@ def _gather(chunks: Iterable[Chunk], settings: Settings, spool: IO[bytes]) -> Ar
         id_lengths=np.concatenate(id_lengths),
         text=np.frombuffer(text, np.uint8),
         centre=centre,
-        tolerance=tolerance,
+        effort=effort,
         reals=stored if settings.precision else np.empty(0, np.uint8),
     )
 
