@@ -112,7 +112,7 @@ def substructures(data: Data) -> Iterator[Row]:
         db.import_file("rows", Path(folder, "some.smi"), fingerprint="pattern")
         collection, job = db["rows"], f"{len(smiles):,} molecules of ChEMBL"
         view, patterns = collection.view(), list(map(Pattern, PATTERNS))
-        keys, screens = view.whole.keys(), [pattern.screen(2048) for pattern in patterns]
+        keys, screens = view.whole.keys(), [pattern.screens(2048) for pattern in patterns]
         fpsim, layouts = peers.FPSim2(view.vectors(keys)), peers.FPSim2.layout(np.concatenate(screens))
 
         def agree(ours: object, theirs: object) -> None:
@@ -122,7 +122,7 @@ def substructures(data: Data) -> Iterator[Row]:
             return SubstructureScreenout(layouts[i], fpsim.table, fpsim.starts[layouts[i, -1]], len(keys))
 
         ours, theirs = in_turns(
-            [lambda i: screen(view, screens[i], None, {"threads": 1}).rows, their_screen], range(20), agree
+            [lambda i: screen(view, view.parts(None, None, None), screens[i])[0], their_screen], range(20), agree
         )
         yield faster(f"{job}, the screen", ours, "FPSim2", theirs)
 

@@ -33,11 +33,17 @@ def molecules(db):
         ("[#7]~[#8]", "SMARTS"),
         ("[NX3;!$(NC=O)]", "SMARTS"),
         ("[Cl,Br]", "SMARTS"),
+        ("[Cl,$(C#N)]Cc", "SMARTS"),
+        ("[Cl,O;X1,H1]c[c,n]", "SMARTS"),
+        ("C[C@H](N)C(=O)[OH]", "SMARTS"),
+        ("[#6]/C=C/[CH3]", "SMARTS"),
+        ("[!C,N]=O", "SMARTS"),
         ("Cl.N", "SMILES"),
         ("P", "SMILES"),
     ],
 )
-def test_the_holders_are_those_that_rdkit_finds_one_by_one(molecules, pattern, notation):
+def test_the_holders_are_those_that_rdkit_finds_one_by_one(molecules, pattern, notation, monkeypatch):
+    monkeypatch.setattr("bitnear.database.substructures._TRIES_A_VARIANT", 1)
     query = (Chem.MolFromSmiles if notation == "SMILES" else Chem.MolFromSmarts)(pattern)
     expected = [
         str(i) for i, text in enumerate(SMILES) if Chem.MolFromSmiles(text).HasSubstructMatch(query, useChirality=True)
@@ -49,6 +55,16 @@ def test_the_holders_are_those_that_rdkit_finds_one_by_one(molecules, pattern, n
     assert [hit.id for hit in molecules.substructure(pattern, 3, {"odd": 1}).hits] == [
         id for id in expected if int(id) % 2
     ][:3]
+
+
+def test_the_variants_of_a_smarts_spare_rdkit_most_molecules(molecules, monkeypatch):
+    def tried():
+        return int(molecules.substructure("[Cl,Br]Cc").plan.reason.split()[-1])
+
+    monkeypatch.setattr("bitnear.database.substructures._TRIES_A_VARIANT", 1000)
+    without = tried()
+    monkeypatch.setattr("bitnear.database.substructures._TRIES_A_VARIANT", 1)
+    assert tried() < without / 4
 
 
 @pytest.mark.parametrize(

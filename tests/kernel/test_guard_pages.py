@@ -13,6 +13,7 @@ import naive
 import samples
 from bitnear import Measure
 from bitnear.kernel.building import build_tiles
+from bitnear.kernel.containing import containing
 from bitnear.kernel.tiles import Tiles, slot_mask
 from bitnear.search.corpus import Corpus, Part
 
@@ -42,6 +43,7 @@ def build_and_search(side):
         tiles = build_tiles(guarded(np.packbits(rows, axis=1), side), bits, np.arange(count))
         assert (np.unpackbits(tiles.vectors(), axis=1, count=bits) == rows[tiles.keys]).all()
         for mask in (None, guarded(slot_mask(np.ones(count, bool)), side)):
+            containing(tiles, mask, guarded(np.packbits(queries, axis=1), side))
             corpus = Corpus(bits, [Part(tiles, mask)])
             many, planned = np.packbits(queries, axis=1).repeat(30, axis=0), corpus.plan(Measure.parse("hamming"), 3)
             for masks in (None, many[::-1]):  # enough to copy the panels for

@@ -8,6 +8,8 @@ import pytest
 import naive
 import samples
 from bitnear import Index, InvalidInput, Measure
+from bitnear.kernel.containing import containing
+from bitnear.kernel.tiles import slot_mask
 
 HAMMING = Measure.parse("hamming")
 
@@ -75,3 +77,16 @@ def test_tversky_at_distance_zero_finds_the_rows_that_have_every_bit_of_the_quer
     found = Index(rows).within(queries, 0, measure="tversky", weights=(1, 0))
     for query, start, end in zip(queries, found.offsets, found.offsets[1:], strict=False):
         assert found.rows[start:end].tolist() == np.flatnonzero(rows[:, query].all(axis=1)).tolist()
+
+
+@pytest.mark.parametrize("sample", [samples.with_queries, samples.sparse])
+@pytest.mark.parametrize("count", [8, 513, 9000, 26_113])
+def test_the_rows_that_have_all_the_bits_of_any_screen(sample, count):
+    rows, _ = sample(count, 77)
+    tiles, rng = Index(rows).corpus.parts[0].tiles, np.random.default_rng(count)
+    allowed, screens = rng.random(count) < 0.7, rows[:8] & (rng.random((8, 77)) < np.linspace(1, 0, 8)[:, None])
+    for some in (screens[:1], screens[2:5], screens[7:], screens[:0]):
+        holds = (rows[:, None] >= some).all(axis=2).any(axis=1)
+        assert np.array_equal(containing(tiles, None, packed(some)), slot_mask(holds[tiles.keys]))
+        under = containing(tiles, slot_mask(allowed[tiles.keys]), packed(some))
+        assert np.array_equal(under, slot_mask((holds & allowed)[tiles.keys]))

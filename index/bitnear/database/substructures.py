@@ -12,14 +12,18 @@ from bitnear.errors import InvalidInput
 from bitnear.formats.fingerprint_types import recipe_of
 from bitnear.formats.fingerprints import SMILES_FIELD, check_computable
 from bitnear.formats.smarts import Pattern, pickled
-from bitnear.measures.measure import Measure
+from bitnear.kernel.containing import containing
 from bitnear.options import Filter, SubstructureOptions, checked
 from bitnear.packing import Packed
-from bitnear.results import Integers, Matches
+from bitnear.results import Integers, Matches, Plan
+from bitnear.search.corpus import Part
+from bitnear.store.field_index import rows_under
 from bitnear.store.segment import Segment
 from bitnear.store.view import View
 from bitnear.work import cpu_count
 
+_TRIES_A_VARIANT = 64  # molecules that must be waiting for RDKit, to pay for one more screen
+_MOST_VARIANTS = 512
 _LEAST_PIECE = 64
 _MOST_PIECE = 4096  # of the molecules that RDKit gets at a time
 KEPT_BYTES = 256 << 20
@@ -38,15 +42,16 @@ _keeping = threading.Lock()
 
 def substructure(view: View, pattern: object, k: int | None, filter: Filter, options: SubstructureOptions) -> Answer:
     threads, progress = checked(options, SubstructureOptions).get("threads"), options.get("progress")
+    threads = cpu_count() if threads is None else whole_number("threads", threads, 1)
     if k is not None:
         view.limits.check("max_k", k := whole_number("k", k, 1), "k")
     _check_screens(view)
     parsed = Pattern(pattern)
-    _, candidates, _, plan = screen(view, parsed.screen(view.settings.bits), filter, options)
+    candidates = _candidates(view, parsed, view.parts(filter, None, progress), k)
     held, count, done = [candidates[:0]], 0, 0
     while done < len(candidates) and count < (k or len(candidates)):
         piece = candidates[done : done + min(max(k or _MOST_PIECE, done, _LEAST_PIECE), _MOST_PIECE)]
-        held.append(piece[parsed.holders(_molecules(view, piece), threads or cpu_count())])
+        held.append(piece[parsed.holders(_molecules(view, piece), threads)])
         count, done = count + len(held[-1]), done + len(piece)
         view.limits.check("max_hits", min(count, k or count), "the number of hits")
         if progress:
@@ -55,14 +60,26 @@ def substructure(view: View, pattern: object, k: int | None, filter: Filter, opt
     reason = (
         f"the pattern was read as {parsed.notation}; {len(candidates):,} rows have its bits, and RDKit tried {done:,}"
     )
-    found = Matches(np.array([0, len(rows)]), rows, np.zeros(len(rows)), plan._replace(reason=reason))
-    return Answer.of(view, found, options)
+    plan = Plan("scan", reason, 1.0, "hamming")
+    return Answer.of(view, Matches(np.array([0, len(rows)]), rows, np.zeros(len(rows)), plan), options)
 
 
-def screen(view: View, bits: Packed, filter: Filter, options: SubstructureOptions) -> Matches:
-    """The rows, in write order, that have all the pattern's bits: over those bits alone, they do not differ from it."""
-    corpus = view.corpus(filter, None, options.get("progress"))
-    return corpus.search(bits, corpus.plan(Measure.parse("hamming"), None, 0, "scan"), options, None, bits)
+def screen(view: View, parts: list[Part], screens: Packed) -> tuple[Integers, list[Part]]:
+    """The rows of a part for each layer that have all the bits of any screen: as ascending keys, and as parts."""
+    keys, passed = [], []
+    for layer, (tiles, allowed) in zip(view.layers, parts, strict=True):
+        passed.append(Part(tiles, mask := containing(tiles, allowed, screens)))
+        keys.append(layer.segment.keys.take(rows_under(mask, layer.segment.slots, 0, len(tiles))))
+    return keys[0] if len(keys) == 1 else np.concatenate([np.empty(0, np.int64), *keys]), passed
+
+
+def _candidates(view: View, pattern: Pattern, parts: list[Part], k: int | None) -> Integers:
+    """The rows that may hold the pattern. If they are many, its variants screen them again."""
+    keys, parts = screen(view, parts, pattern.screens(view.settings.bits))
+    variants = min(len(keys) // _TRIES_A_VARIANT, _MOST_VARIANTS, k or _MOST_VARIANTS)
+    if variants and pattern.notation == "SMARTS":
+        keys, _ = screen(view, parts, pattern.screens(view.settings.bits, variants))
+    return keys
 
 
 def _check_screens(view: View) -> None:

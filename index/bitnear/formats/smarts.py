@@ -3,6 +3,7 @@
 import re
 import reprlib
 from collections.abc import Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,11 @@ from bitnear.packing import Packed
 
 MAX_PATTERN = 2000
 
+_COMMON = {7: 1, 8: 1, 6: 2, 0: 3}  # atomic numbers; 0 is any atom
+
 # RDKit reads these as SMILES too, but then `*` matches no real atom, and `[OH]` an ether as well.
 _MEANT_AS_SMARTS = re.compile(r"[*~]|\[#|\[[CNOScs]H[0-4]?\]")
+_ELEMENT = re.compile(r"[A-Za-z][a-z]?|#\d+")
 
 
 class Pattern:
@@ -31,12 +35,34 @@ class Pattern:
         if self.query is None:
             raise InvalidInput(f"pattern is neither a SMILES nor a SMARTS: {reprlib.repr(text)}")
         self.notation = "SMILES" if smiles else "SMARTS"
+        self._reordered = Chem.RenumberAtoms(self.query, _rarest_first(self.query))
 
-    def screen(self, bits: int) -> Packed:
-        """One row of the bits that every molecule with the pattern has."""
+    def screens(self, bits: int, most: int = 0) -> Packed:
+        """The pattern's bits, or those of up to so many variants. A molecule with it has all the bits of one row."""
         from rdkit import Chem
 
-        return np.packbits(bits_of(Chem.PatternFingerprint(self.query, bits)))[None]
+        return np.packbits([bits_of(Chem.PatternFingerprint(each, bits)) for each in self._variants(most)], axis=1)
+
+    def _variants(self, most: int) -> list[Any]:
+        """Plainer patterns, which between them match all that this one does.
+
+        A fingerprint leaves out whatever touches an atom such as `[Cl,Br]` or `[NX3;H2]`, or a bond of a SMARTS that is
+        not written and so may be single or aromatic. Each variant has one choice for as many of those as there is room.
+        """
+        from rdkit import Chem
+
+        choices: list[tuple[Any, int, list[Any]]] = []
+        if most:
+            choices += [(Chem.RWMol.ReplaceAtom, atom.GetIdx(), _elements_of(atom)) for atom in self.query.GetAtoms()]
+            bonds = [Chem.BondFromSmarts(kind) for kind in "-:"]
+            choices += [(Chem.RWMol.ReplaceBond, b.GetIdx(), bonds) for b in self.query.GetBonds() if not b.GetSmarts()]
+        variants = [self.query]
+        for replace, place, options in choices:
+            if 0 < len(variants) * len(options) <= most:
+                variants = [Chem.RWMol(variant) for variant in variants for _ in options]
+                for variant, option in zip(variants, cycle(options)):
+                    replace(variant, place, option)
+        return variants
 
     def holders(self, molecules: Sequence[bytes], threads: int) -> list[int]:
         """The places of those of some pickled molecules that hold the pattern. RDKit lets go of the GIL meanwhile."""
@@ -46,8 +72,35 @@ class Pattern:
         for molecule in molecules:
             holder.AddBinary(molecule)
         return sorted(
-            rdSubstructLibrary.SubstructLibrary(holder).GetMatches(self.query, numThreads=threads, maxResults=-1)
+            rdSubstructLibrary.SubstructLibrary(holder).GetMatches(self._reordered, numThreads=threads, maxResults=-1)
         )
+
+
+def _elements_of(atom: Any) -> list[Any]:
+    """Plain atoms of which this one of a SMARTS must be one, if that can be told."""
+    from rdkit import Chem
+
+    text = atom.GetSmarts()
+    for condition in text.strip("[]").split(";") if "$" not in text else ():
+        elements = []
+        for alternative in condition.split(","):
+            terms = (Chem.AtomFromSmarts(f"[{term}]") for term in alternative.split("&") if _ELEMENT.fullmatch(term))
+            elements.append(next((term for term in terms if term.GetAtomicNum() > 1), None))
+        if all(elements):
+            return elements
+    return []
+
+
+def _rarest_first(query: Any) -> list[int]:
+    """An order of the atoms in which RDKit gives up soonest: it tries the first on every atom of a molecule."""
+    ranks = {a.GetIdx(): (_COMMON.get(a.GetAtomicNum(), 0), -a.GetDegree()) for a in query.GetAtoms()}
+    order: list[int] = []
+    near: set[int] = set()
+    while ranks:
+        order.append(atom := min(near & ranks.keys() or ranks, key=lambda atom: (ranks[atom], atom)))
+        near.update(neighbour.GetIdx() for neighbour in query.GetAtomWithIdx(atom).GetNeighbors())
+        del ranks[atom]
+    return order
 
 
 def pickled(smiles: str) -> bytes:

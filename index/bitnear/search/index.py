@@ -11,6 +11,7 @@ from bitnear.errors import InvalidInput, MissingExtra
 from bitnear.formats.forms import decode_library
 from bitnear.formats.vectors import decode_masks, decode_queries
 from bitnear.kernel.building import build_tiles
+from bitnear.kernel.containing import containing
 from bitnear.measures.measure import Measure
 from bitnear.options import (
     Beta,
@@ -243,6 +244,7 @@ def warm_up() -> None:
     """Compile, or load from the cache, every kernel that building and searching need."""
     rows = np.random.default_rng(0).integers(256, size=(8, 8), dtype=np.uint8).repeat(1100, axis=0)  # clusters
     corpus = Index(rows).corpus
+    containing(corpus.parts[0].tiles, None, rows[:1])
     corpus.traverse(corpus.vectors(np.arange(1)), corpus.plan(Measure.parse(), 1).criteria, 1, stripes=2)
 
 

@@ -17,7 +17,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bitnear.kernel.jit import kernel
+from bitnear.kernel.jit import entry, kernel
+from bitnear.kernel.pointers import pointer_to
 from bitnear.kernel.tiles import Mask
 from bitnear.results import Integers, Metadata
 from bitnear.store.field_values import (
@@ -227,10 +228,26 @@ def mask_of(slots: Slots, words: int) -> Mask:
     return mask
 
 
+def rows_under(mask: Mask, slots: Slots, start: int, end: int) -> Integers:
+    """The rows from `start` to `end` whose slots the mask allows."""
+    rows = np.empty(end - start, np.int64)
+    return rows[: entry(_list_rows, "(uint64[::1], int32[::1], int64, int64[::1])")(mask, slots, start, rows)]
+
+
 def warm_up_filters() -> None:
     """Compile, or load from the cache, the kernels that filters need."""
     slots = np.arange(64, dtype=np.int32)
     FieldIndex(slots, slots & 0, {0: 0}, 1, once=True).existing()
+    rows_under(mask_of(slots, 1), slots, 0, 1)
+
+
+@kernel
+def _list_rows(mask: Mask, slots: Slots, start: int, rows: Integers) -> int:
+    words, own, listed, count = pointer_to(mask), pointer_to(slots), pointer_to(rows), 0
+    for row in range(start, start + len(rows)):
+        listed[count] = row
+        count += np.int64(words[own[row] >> 6]) >> (own[row] & 63) & 1
+    return count
 
 
 @kernel

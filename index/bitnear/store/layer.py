@@ -14,7 +14,7 @@ from zlib_ng.zlib_ng import crc32
 from bitnear.kernel.tiles import Mask
 from bitnear.results import Integers
 from bitnear.store import segment as segments
-from bitnear.store.field_index import FieldIndexes, mask_of
+from bitnear.store.field_index import FieldIndexes, mask_of, rows_under
 from bitnear.store.filters import Predicate
 from bitnear.store.records import Records, RecordText, id_of
 from bitnear.store.segment import Segment
@@ -126,8 +126,8 @@ class Layer:
             return
         mask = self.mask(filter)
         for start in range(bisect_left(self._keys, least_key), len(self.segment), _WINDOW_ROWS):
-            rows = np.arange(start, min(start + _WINDOW_ROWS, len(self.segment)))
-            if len(rows := rows if mask is None else rows[self._allowed(mask, rows)]):
+            end = min(start + _WINDOW_ROWS, len(self.segment))
+            if len(rows := np.arange(start, end) if mask is None else rows_under(mask, self.segment.slots, start, end)):
                 yield rows
 
     def find(self, id: str, least_key: int = 0) -> int | None:

@@ -111,7 +111,7 @@ class View:
         """The rows that match, but for some ascending keys. `progress` can stop a first filter's reading."""
         if filter is None and leave_out is None:
             return self.whole
-        return self.searchers.corpus(self.settings.bits, self._parts(filter, leave_out, progress))
+        return self.searchers.corpus(self.settings.bits, self.parts(filter, leave_out, progress))
 
     def embeddings(
         self, filter: object = None, leave_out: Integers | None = None, progress: Progress | None = None
@@ -119,7 +119,17 @@ class View:
         """As `corpus`, for a collection of embeddings."""
         if filter is None and leave_out is None:
             return self._all_embeddings
-        return self._embeddings(self._parts(filter, leave_out, progress))
+        return self._embeddings(self.parts(filter, leave_out, progress))
+
+    def parts(self, filter: object, leave_out: Integers | None, progress: Progress | None) -> list[Part]:
+        """As `corpus`, as a part for each layer."""
+        predicate, parts = self.filter(filter), []
+        for layer in self.layers:
+            if predicate and progress:
+                layer.segment.indexes.fetch(predicate.fields, progress)
+            layer = layer if leave_out is None else layer.without(leave_out)
+            parts.append(Part(layer.segment.tiles, layer.mask(predicate)))
+        return parts
 
     def keys(self, filter: object = None, least: int = 0) -> Iterator[Integers]:
         """The keys of the rows that match, from one on, ascending and in pieces."""
@@ -220,7 +230,7 @@ class View:
 
     @cached_property
     def _all_embeddings(self) -> Embeddings:
-        return self._embeddings(self._parts(None, None, None))
+        return self._embeddings(self.parts(None, None, None))
 
     def _embeddings(self, parts: list[Part]) -> Embeddings:
         bits, precision = self.settings.bits, self.settings.precision or "float32"
@@ -228,15 +238,6 @@ class View:
         return Embeddings(
             [layer.segment.shelf(precision, each) for layer, each in zip(self.layers, corpora, strict=True)]
         )
-
-    def _parts(self, filter: object, leave_out: Integers | None, progress: Progress | None) -> list[Part]:
-        predicate, parts = self.filter(filter), []
-        for layer in self.layers:
-            if predicate and progress:
-                layer.segment.indexes.fetch(predicate.fields, progress)
-            layer = layer if leave_out is None else layer.without(leave_out)
-            parts.append(Part(layer.segment.tiles, layer.mask(predicate)))
-        return parts
 
     def _lines(self, keys: Integers) -> list[RecordText]:
         layers, firsts = self.layers, self._firsts
