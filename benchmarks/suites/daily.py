@@ -69,6 +69,7 @@ def searches(data: Data) -> Iterator[Row]:
             sides = [lambda i, field=field: search(queries[i], group_by=field), lambda i: search(queries[half[i]])]
             ours, plain = in_turns(sides, range(100))
             yield costs(f"`group_by`, top 10, groups of {name}", ours, "ungrouped", plain)
+        search(queries[0]).to_pandas()  # imports pandas
         for fields_asked, name in (None, f"{len(fields)} fields"), (["a"], "one field"), ([], "no field"):
             found = batch(queries[:1000], k=min(1000, len(rows)), fields=fields_asked)
             seconds, frame = timed(found.to_pandas)

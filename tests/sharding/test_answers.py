@@ -158,6 +158,18 @@ def test_the_calls_of_daily_work(twins, calls):
     assert len(calls) >= 2 * 6
 
 
+def test_substructures(databases):
+    smiles = [f"{'C' * (1 + row % 9)}{tail}" for row in range(1000) for tail in ("O", "N", "c1ccccc1")]
+    for db in databases:
+        db.create("molecules", fingerprint="pattern").upsert(smiles, range(len(smiles)))
+    settle(databases[0], 2)
+    ours, local = (db["molecules"].substructure("CCC[OH]") for db in databases)
+    assert ours == local
+    assert [int(hit.id) for hit in ours.hits] == [row for row, text in enumerate(smiles) if text.endswith("CCCO")]
+    for db in databases:
+        db.drop("molecules")
+
+
 def test_embeddings(databases, calls):
     rows, queries = np.split(embeddings(3020, 256), [3000])
     for db in databases:

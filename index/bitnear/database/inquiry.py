@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sized
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -107,10 +107,13 @@ class Inquiry(ABC, Generic[Searched]):
         parts, plan = [], found.plan
         while True:
             firsts = []
-            for place, value in enumerate(map(comparable, self._view.values(field, found.rows))):
-                if value not in seen and len(seen) != self._k:
+            pieces = found.rows[: self._k], found.rows[self._k or fetch :]  # most often the first is enough
+            for place, value in enumerate(chain.from_iterable(map(partial(self._view.values, field), pieces))):
+                if (value := comparable(value)) not in seen:
                     seen.add(value)
                     firsts.append(place)
+                    if len(seen) == self._k:
+                        break
             parts.append([column[firsts] for column in found[:3]])
             if len(seen) == self._k or len(found.rows) < fetch:
                 return Ranking._make((*map(np.concatenate, zip(*parts, strict=True)), plan))

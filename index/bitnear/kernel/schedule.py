@@ -8,14 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bitnear.kernel.budget import MEMO_BYTES, MEMOS, draw_line, narrow_window, out_of_reach
+from bitnear.kernel.budget import MEMO_BYTES, MEMOS, budget_for, draw_line, narrow_window, out_of_reach
 from bitnear.kernel.counting import BLOCK, COUNTER_WORDS
 from bitnear.kernel.jit import routine, step
 from bitnear.kernel.lanes import LANE_ROWS, PANEL_LANES, PANEL_WORDS
 from bitnear.kernel.pointers import Pointer, address_of, pointer_at, record_at
-from bitnear.kernel.query import BOTH, NO_KEY, QUERY, QUERY_BYTES, Query
+from bitnear.kernel.query import BOTH, NO_KEY, QUERY, QUERY_BYTES, SET, Query
 from bitnear.kernel.ranking import key_of, put
 from bitnear.kernel.routes import LEAST_CONTRAST, choose_side, expect_visit
+from bitnear.kernel.screening import worth_screening
 from bitnear.kernel.streaming import stream
 from bitnear.kernel.survey import bound_tiles, rank_tiles
 from bitnear.kernel.sweeping import sweep, worth_sweeping
@@ -120,9 +121,12 @@ def search_tiling(space: Workspace, tiling: Tiling, mask: int, first_lane: int, 
 @step
 def _read_tile(visit: Visit, visitors: int) -> None:
     """Together if the visitors share enough columns to pay for copying them all, and otherwise one by one."""
-    reads = 0
+    reads, typical = 0, visit.tiling.at.typical[visit.tile.number]
     for i in range(visitors):
-        reads += choose_side(record_at(visit.scratch.visitors[i], QUERY), visit.tiling.at.typical[visit.tile.number])
+        query = record_at(visit.scratch.visitors[i], QUERY)
+        width = choose_side(query, typical)
+        screens = visitors > 1 and visit.tiling.summarised
+        reads += width // 2 if screens and worth_screening(query, budget_for(query, SET, typical, typical)) else width
     if worth_sweeping(visit.tiling, reads):
         sweep(visit, visitors)
     else:

@@ -20,8 +20,8 @@ _SWEPT_READS = 1.5  # of the average column; more than one query ever has
 
 @step
 def worth_sweeping(tiling: Tiling, reads: int) -> bool:
-    """Whether queries that read so many columns between them pay for a copy of all. Sparse ones leave routes early."""
-    return reads >= _SWEPT_READS * (1 + tiling.summarised) * tiling.columns
+    """Whether queries that read so many columns between them pay for a copy of all."""
+    return reads >= _SWEPT_READS * tiling.columns
 
 
 @routine
@@ -55,7 +55,7 @@ def _sweep_rows(visit: Visit, panels: int, everyone: Takers) -> int:
     while panels:
         number, panels = lowest_bit(panels), panels & panels - 1
         takers = _takers_of(visit.scratch, everyone, number)
-        if takers.count == everyone.count or worth_sweeping(visit.tiling, takers.count * takers.length):
+        if takers.count == everyone.count or worth_sweeping(visit.tiling, takers.count * takers.length // 2):
             sweep_panel(visit, number, takers, panels != 0 or not visit.tiling.summarised)
         else:
             unswept |= 1 << number

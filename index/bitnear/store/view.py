@@ -31,7 +31,7 @@ from bitnear.store.state import Clock, Settings
 from bitnear.store.weaving import Strand, Woven, chosen, weave
 from bitnear.work import Progress
 
-_FEW_KEYS = 48  # below this, NumPy's cost a call outweighs Python's cost a key
+_FEW_KEYS = 28  # below this, NumPy's cost a call outweighs Python's cost a key
 _PIECE_KEYS = 16_384
 PIECE_BYTES = 1 << 20
 _RUN_BYTES = 16 << 20
@@ -168,8 +168,10 @@ class View:
 
     def values(self, field: str, keys: Integers) -> list[Any]:
         """One metadata field of each row; None where a row lacks it."""
-        found = (value_at(row, field) for span in self.pieces(keys) for row in self.fetch(keys[span])[1])
-        return [None if value is GAP else value for value in found]
+        rows = (row for span in self.pieces(keys) for row in self.fetch(keys[span])[1])
+        if "." not in field:
+            return [row.get(field) for row in rows]
+        return [None if (value := value_at(row, field)) is GAP else value for row in rows]
 
     def fetch(self, keys: Integers, fields: list[str] | None = None) -> tuple[list[str], list[Metadata]]:
         """The rows' ids, and their metadata or some fields of it."""
