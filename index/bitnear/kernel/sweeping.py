@@ -55,7 +55,7 @@ def _sweep_rows(visit: Visit, panels: int, everyone: Takers) -> int:
     while panels:
         number, panels = lowest_bit(panels), panels & panels - 1
         takers = _takers_of(visit.scratch, everyone, number)
-        if takers.count == everyone.count or worth_sweeping(visit.tiling, takers.count * takers.length // 2):
+        if takers.size == everyone.size or worth_sweeping(visit.tiling, takers.size * takers.length // 2):
             sweep_panel(visit, number, takers, panels != 0 or not visit.tiling.summarised)
         else:
             unswept |= 1 << number
@@ -65,7 +65,7 @@ def _sweep_rows(visit: Visit, panels: int, everyone: Takers) -> int:
 @step
 def _takers_of(scratch: Scratch, everyone: Takers, number: int) -> Takers:
     count = 0
-    for i in range(everyone.count):
+    for i in range(everyone.size):
         scratch.takers[count] = everyone.queries[i]
         count += scratch.wanted[i] >> number & 1
     return Takers(scratch.takers, count, everyone.length)

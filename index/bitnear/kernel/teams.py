@@ -42,7 +42,7 @@ class Takers(NamedTuple):
     """The queries that count a panel."""
 
     queries: Pointer  # the addresses of their records
-    count: int
+    size: int
     length: int  # of their average route
 
 
@@ -51,13 +51,13 @@ def sweep_panel(visit: Visit, number: int, takers: Takers, fetch_next: bool) -> 
     """Offer the takers their hits in a panel; or, in one of a summary, strike out the panels that they need not count."""
     scratch, panel, tally = visit.scratch, open_panel(visit, number), record_at(visit.scratch.tally, TALLY)
     leg = _LEG if takers.length > 2 * _LEG else _WHOLE_ROUTE
-    share = visit.tiling.columns // (takers.count * max(takers.length // leg, 1)) + 1
+    share = visit.tiling.columns // (takers.size * max(takers.length // leg, 1)) + 1
     stored, copied = visit.tile.columns + number * PANEL_WORDS, False
     tally.fetched = 0 if fetch_next else visit.tiling.columns
-    for first in range(0, takers.count if allow(visit, number, scratch.allowed) else 0, TEAM):
+    for first in range(0, takers.size if allow(visit, number, scratch.allowed) else 0, TEAM):
         if tally.allowance < 0:
             return
-        members, size = takers.queries + first, min(TEAM, takers.count - first)
+        members, size = takers.queries + first, min(TEAM, takers.size - first)
         team = _set_budgets(members, size, panel)
         tally.skipped += (size - popcount(team)) * panel.rows
         if visit.fold > 1:
