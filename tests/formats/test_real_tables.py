@@ -43,12 +43,15 @@ def zipped(data, names=("rows.csv",), method=zipfile.ZIP_DEFLATED):
         ("a.json", '{"image": "NCCO", "y": "c1ccncc1"}', ["image", "y"], {}),
         ("a.txt", "17\tNCCO\n4\tc1ccncc1\n", ["17", "4"], {}),
         ("a.smi", "NCCO 17\nc1ccncc1 4\n", ["17", "4"], {}),
+        ("a.smi", "NCCO\nCCO\nCCN\nc1ccncc1 y z\n", [None, None, None, "y z"], {}),
+        ("a.smi", "NCCO\n" * 3000 + "c1ccncc1 y\n", [None] * 3000 + ["y"], {}),
         ("a.smi", "NCCO 5.5\nc1ccncc1 6.1\n", [None, None], {"column_2": 5.5}),
         ("a.smi", "NCCO 5.5 x\nc1ccncc1 6.1 y\n", ["x", "y"], {"column_2": 5.5}),
         ("a.smi", "NCCO 1,2-x\nc1ccncc1 y z\n", ["1,2-x", "y z"], {}),
         ("a.smi", "Name,SMILES\nx,NCCO\ny,c1ccncc1\n", ["x", "y"], {}),
         ("a.json", '{"T": {"Rows": [{"CID": 7, "SMILES": "NCCO"}, {"CID": 8, "SMILES": "c1ccncc1"}]}}', ["7", "8"], {}),
     ],
+    ids=lambda value: value[:60] if isinstance(value, str) else "",
 )
 def test_a_smiles_beats_what_only_looks_like_bits(load, name, text, ids, fields):
     found = load(name, text)

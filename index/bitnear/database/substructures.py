@@ -22,7 +22,7 @@ from bitnear.store.segment import Segment
 from bitnear.store.view import View
 from bitnear.work import cpu_count
 
-_TRIES_A_VARIANT = 64  # molecules that must be waiting for RDKit, to pay for one more screen
+_TRIES_A_VARIANT = 16  # molecules that must be waiting for RDKit, to pay for one more screen
 _MOST_VARIANTS = 512
 _LEAST_PIECE = 64
 _MOST_PIECE = 4096  # of the molecules that RDKit gets at a time

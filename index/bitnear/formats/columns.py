@@ -130,7 +130,8 @@ class ColumnChooser:
             )
             return None
         declared = wanted is not None or same_name(found[0], "id")
-        reader.chose("id_column", found[0], f"the ids are read from {found[0]!r}", others, note=not declared)
+        noted = not (declared or self._follows_smiles(found[0]))
+        reader.chose("id_column", found[0], f"the ids are read from {found[0]!r}", others, note=noted)
         reader.repeated_ids = self._options.get("repeated_ids") or ("error" if declared else "number")
         return found[0]
 
@@ -251,7 +252,12 @@ class ColumnChooser:
 
     def _could_be_ids(self, name: str) -> bool:
         values = self._filled(name)
-        return 2 * len(values) >= len(self._sample[name]) and not any(map(_is_no_id, values))
+        filled = 2 * len(values) >= len(self._sample[name]) or self._follows_smiles(name)
+        return filled and not any(map(_is_no_id, values))
+
+    def _follows_smiles(self, name: str) -> bool:
+        """Whether it is where a `.smi` file has its names, however few of the lines have one."""
+        return self._reader.format == "smi" and name in self._unnamed and name in self._names[1:2]
 
     def _distinct(self, name: str) -> float:
         """The share of the rows that have a value of their own."""

@@ -52,11 +52,14 @@ class Pattern:
         from rdkit import Chem
 
         choices: list[tuple[Any, int, list[Any]]] = []
+        query = self._reordered if most else self.query  # so that the choices near rare atoms come first
         if most:
-            choices += [(Chem.RWMol.ReplaceAtom, atom.GetIdx(), _elements_of(atom)) for atom in self.query.GetAtoms()]
+            choices += [(Chem.RWMol.ReplaceAtom, atom.GetIdx(), _elements_of(atom)) for atom in query.GetAtoms()]
+            unwritten = [bond for bond in query.GetBonds() if not bond.GetSmarts()]
+            unwritten.sort(key=lambda bond: max(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()))
             bonds = [Chem.BondFromSmarts(kind) for kind in "-:"]
-            choices += [(Chem.RWMol.ReplaceBond, b.GetIdx(), bonds) for b in self.query.GetBonds() if not b.GetSmarts()]
-        variants = [self.query]
+            choices += [(Chem.RWMol.ReplaceBond, bond.GetIdx(), bonds) for bond in unwritten]
+        variants = [query]
         for replace, place, options in choices:
             if 0 < len(variants) * len(options) <= most:
                 variants = [Chem.RWMol(variant) for variant in variants for _ in options]
