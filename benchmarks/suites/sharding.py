@@ -11,7 +11,7 @@ import numpy as np
 
 import bitnear
 from benchmarks.datasets import Data
-from benchmarks.harness import Row, duration, in_turns
+from benchmarks.harness import Row, duration, in_turns, timed
 from bitnear.database.answers import Answer
 from bitnear.packing import Packed
 from bitnear.search.corpus import Corpus
@@ -47,8 +47,10 @@ def compare(folder: Path, queries: Packed, label: str) -> Iterator[Row]:
             cluster.add_node(core)
         with bitnear.Database(folder, ray_address=cluster.address) as db:
             db.warm_up()
-            settle(db, 2)
+            seconds, _ = timed(settle, db, 2)
             view = db["c"].view()
+            sent = sum(layer.segment.tiles.memory.nbytes for layer in view.layers)
+            yield Row(f"waiting for the nodes to hold {len(view.layers)} segments", duration(seconds), "", f"{sent / 1e9:.1f} GB")
             here = View(view.name, view.settings, view.clock, view.layers, view.limits, Threads())
             sides = [partial(_nearest, view, view.corpus(), None), partial(_nearest, here, here.corpus(), 2)]
             label = f"{len(view):,} rows of {label}"
