@@ -57,6 +57,13 @@ def test_the_holders_are_those_that_rdkit_finds_one_by_one(molecules, pattern, n
     ][:3]
 
 
+def test_no_variant_loses_a_triple_bond_in_an_aromatic_ring(db, name, monkeypatch):
+    monkeypatch.setattr("bitnear.database.substructures._TRIES_A_VARIANT", 1)
+    few = db.create(name, fingerprint="pattern")
+    few.upsert(["c1ccccc#1", "CC#CC", "CC#N", "CCCC"], ["benzyne", "butyne", "nitrile", "butane"])
+    assert [hit.id for hit in few.substructure("[#6,#7]#[#6]").hits] == ["benzyne", "butyne", "nitrile"]
+
+
 def test_the_variants_of_a_smarts_spare_rdkit_most_molecules(molecules, monkeypatch):
     def tried():
         return int(molecules.substructure("[Cl,Br]Cc").plan.reason.split()[-1])

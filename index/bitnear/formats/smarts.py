@@ -80,6 +80,9 @@ def _elements_of(atom: Any) -> list[Any]:
     """Plain atoms of which this one of a SMARTS must be one, if that can be told."""
     from rdkit import Chem
 
+    # In an aromatic ring, a triple bond has the bits of an aromatic one. Only a vague atom keeps it out of the screen.
+    if any("#" in bond.GetSmarts() for bond in atom.GetBonds()):
+        return []
     text = atom.GetSmarts()
     for condition in text.strip("[]").split(";") if "$" not in text else ():
         elements = []
