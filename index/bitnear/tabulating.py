@@ -25,7 +25,7 @@ def data_frame(own: Mapping[str, Any], metadata: Columns | None = None) -> Any:
 
 
 def metadata_columns(pieces: Iterable[Sequence[dict[str, Any]]], names: Sequence[str] | None = None) -> Columns:
-    """One column for each field of any row, or for these `names`. Those of an object go by paths, as `a.b`."""
+    """One column for each field of any row, perhaps only among `names`. Those of an object go by paths, as `a.b`."""
     columns: dict[str, list[Any]] = {}
     done = 0
     for rows in pieces:
@@ -51,8 +51,11 @@ def as_column(values: list[Any]) -> Any:
 
 
 def _flat(rows: Sequence[dict[str, Any]], names: Sequence[str] | None = None) -> dict[str, list[Any]]:
-    every = dict.fromkeys(chain.from_iterable(rows)) if names is None else names
-    columns = {name: list(map(dict.get, rows, repeat(name))) for name in every}
+    if names is None:
+        names = list(dict.fromkeys(chain.from_iterable(rows)))
+    else:
+        names = [name for name in names if any(name in row for row in rows)]
+    columns = {name: list(map(dict.get, rows, repeat(name))) for name in names}
     for name, values in list(columns.items()):
         if dict in (kinds := set(map(type, values))) and kinds <= {dict, NoneType}:
             inner = {f"{name}.{key}": each for key, each in _flat([value or {} for value in values]).items()}

@@ -234,6 +234,20 @@ def test_data_frames(db, name, eager, monkeypatch):
     assert few.add_unless_near(["11110", "00001"], min_similarity=0.7).to_pandas()["match.similarity"][0] == 0.8
 
 
+@pytest.mark.parametrize("eager", [0, 16_384])
+def test_a_frame_has_only_those_of_the_chosen_fields_that_some_row_has(db, name, eager, monkeypatch):
+    monkeypatch.setattr(answers, "_EAGER_HITS", eager)
+    few = db.create(name, 5)
+    few.upsert(["11111", "10000"], list("ab"), [{"n": 1, "null": None, "other": 2}, {"at": {"x": 1}}])
+
+    def columns(*fields):
+        return list(few.search("11111", fields=fields).to_pandas())[3:]
+
+    assert columns("absent", "n", "null") == ["n", "null"]
+    assert columns("at.x", "at.y") == ["at.x"]
+    assert columns("absent") == []
+
+
 def test_a_long_answer_is_that_of_its_moment(db, name, monkeypatch):
     monkeypatch.setattr(answers, "_EAGER_HITS", 0)
     rows = filled(db, name)
