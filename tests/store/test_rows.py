@@ -1,5 +1,7 @@
 """Ids, metadata, settings and limits, as a user of one collection meets them."""
 
+import weakref
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,9 @@ import bitnear
 import naive
 import samples
 from bitnear import Conflict, InvalidInput, LimitExceeded, Limits, NotFound
+from bitnear.store import view
+from bitnear.store.layer import Edits
+from bitnear.store.records import Records
 
 
 def ids(found):
@@ -123,6 +128,26 @@ def test_deleting_needs_exactly_one_choice_of_rows(db):
             collection.delete(**arguments)
     assert collection.delete([]) == 0
     assert collection.delete(filter={"$and": []}) == 1
+
+
+def test_changed_metadata_lasts_while_it_is_copied(db, monkeypatch):
+    """From Python 3.12 on, two threads may each work out a cached property, and only the later value is kept."""
+    collection = db.create("c", 8)
+    collection.upsert(["00"] * 1000, range(1000))
+    collection.set_metadata(1, {"seen": True})
+    made, weave = [], view.weave
+
+    def records(edits):
+        made.append(weakref.ref(fresh := Records.of([edits.lines[row] for row in edits.rows.tolist()])))
+        return fresh
+
+    def weave_if_held(count, strands):
+        assert made[-1]()
+        return weave(count, strands)
+
+    monkeypatch.setattr(Edits, "records", property(records))
+    monkeypatch.setattr(view, "weave", weave_if_held)
+    assert [hit.metadata for hit in collection.search("00", k=40).hits] == [{}, {"seen": True}] + [{}] * 38
 
 
 def test_paging_survives_writes(db):

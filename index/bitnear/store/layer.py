@@ -160,12 +160,18 @@ class Layer:
         edit = self.edits.lines.get(row)
         return edit.record if edit else records.text[records.starts[row] : records.starts[row + 1]]
 
-    def locate(self, rows: Integers, places: Integers, marks: Integers) -> None:
-        """As `Records.locate`, wherever the rows' records now lie."""
-        self.segment.records.locate(rows, places, marks)
+    def locate(self, rows: Integers, places: Integers, marks: Integers) -> list[Records]:
+        """As `Records.locate`, wherever the rows' records now lie. The addresses hold as long as the returned records.
+
+        Holding the layer is not enough: if two threads make its edits' records at once, it keeps only the later.
+        """
+        owners = [self.segment.records]
+        owners[0].locate(rows, places, marks)
         if self.edits.lines:
             edited = np.isin(rows, self.edits.rows)
-            self.edits.records.locate(self.edits.rows.searchsorted(rows[edited]), places[edited], marks)
+            owners.append(records := self.edits.records)
+            records.locate(self.edits.rows.searchsorted(rows[edited]), places[edited], marks)
+        return owners
 
     @property
     def _live_slots(self) -> Mask:

@@ -248,9 +248,8 @@ class View:
     def _strands(self, keys: Integers) -> tuple[Strand, Strand]:
         """The rows' ids, each with its comma, and their metadata."""
         marks = np.empty((3, len(keys)), np.int64)
-        for layer, rows, places in self.split(keys):
-            layer.locate(rows, places, marks)
-        return Strand(marks[0], marks[1], self), Strand(marks[1], marks[2], self)
+        owners = [layer.locate(rows, places, marks) for layer, rows, places in self.split(keys)]
+        return Strand(marks[0], marks[1], owners), Strand(marks[1], marks[2], owners)
 
     def split(self, keys: Integers) -> Iterator[tuple[Layer, Integers, Integers]]:
         """Each layer that holds some of the keys, their rows in it, and their places among the keys."""
