@@ -99,7 +99,7 @@ class Call:
         filename: str | None = None,
         last_line: LastLine | None = None,
     ) -> Response:
-        """Reply with some bytes, or what a generator yields. It takes a turn for each chunk, and none while the client reads.
+        """Reply with bytes, or with a generator's: that takes a turn for each chunk, and none while the client reads.
 
         A failure before the first chunk has gone out is a problem document. A later one breaks the connection short
         of HTTP's closing chunk, which clients report as an error. Before that, `last_line` may give the cause in the
