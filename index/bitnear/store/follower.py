@@ -89,7 +89,7 @@ class Follower:
             view if (view.settings.bits, view.settings.width) == (state.settings.bits, state.settings.width) else None
         )
         layers = load_layers(table, state, self._home.segments_of(view.name), earlier, save=False)
-        return table.stamp(), View(view.name, state.settings, state.clock, layers, view.limits, view.searchers)
+        return table.stamp(), view.successor(state.settings, state.clock, layers)
 
     def _disconnect(self) -> None:
         if self._table:

@@ -194,7 +194,7 @@ class Storage:
         if self._table.last_key() >= state.clock.next_key:
             raise Unsound("a row has a key that was never given out")
         layers = load_layers(self._table, state, self._segments, view if view.layers else None, save=True)
-        return View(view.name, state.settings, state.clock, layers, view.limits, view.searchers)
+        return view.successor(state.settings, state.clock, layers)
 
     def _tidy(self) -> None:
         """List the files that the opening made, and remove those that nothing lists."""
@@ -309,7 +309,7 @@ class Storage:
                 raise Unsound(MISCOUNTED)
             self._table.forget_changes(first, end, range(view.clock.revision + 1))
             layers = [*now.layers[:start], *merged, *now.layers[start + len(run) :]]
-            return None, View(now.name, now.settings, now.clock, layers, now.limits, now.searchers)
+            return None, now.successor(now.settings, now.clock, layers)
 
         self.guarded(build)
         self._alone(lambda: self._publish(swap, built))

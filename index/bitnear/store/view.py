@@ -54,6 +54,10 @@ class View:
     def __len__(self) -> int:
         return self._count
 
+    def successor(self, settings: Settings, clock: Clock, layers: Sequence[Layer]) -> "View":
+        """Another generation of the same collection."""
+        return View(self.name, settings, clock, layers, self.limits, self.searchers)
+
     def info(self) -> Info:
         own = self.settings
         reals = own.bits if own.precision else None, own.precision

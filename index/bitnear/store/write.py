@@ -56,7 +56,7 @@ class Write:
         self.settle()
         view, clock = self._view, Clock(self._next_key, self.revision)
         if (view.settings, view.clock, view.layers) != (self.settings, clock, tuple(self._layers)):
-            self._view = View(view.name, self.settings, clock, self._layers, view.limits, view.searchers)
+            self._view = view.successor(self.settings, clock, self._layers)
         return self._view
 
     @property
