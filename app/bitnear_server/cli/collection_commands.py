@@ -25,6 +25,7 @@ from bitnear_server.cli.flags import option
 from bitnear_server.cli.inputs import CollectionName, DataFile, Location, input_path, open_database
 from bitnear_server.cli.output import print_csv, progress_bar, report, say
 
+OneOrAll = Annotated[str | None, typer.Argument(metavar="[COLLECTION]", help="By default, all of them.")]
 SnapshotFile = Annotated[Path, typer.Argument(metavar="FILE", help="The snapshot; - for standard input or output.")]
 
 
@@ -133,18 +134,14 @@ def _rows(count: int) -> str:
     return "1 row" if count == 1 else f"{count:,} rows"
 
 
-def info(
-    name: Annotated[str | None, typer.Argument(metavar="[COLLECTION]", help="By default, all of them.")] = None,
-    *,
-    location: Location,
-) -> None:
+def info(name: OneOrAll = None, *, location: Location) -> None:
     """Print the settings and row count of collections, as CSV."""
     with open_database(location) as db:
         print_csv(bitnear.Info._fields, db.collections() if name is None else [db[name].info()])
 
 
 def check(
-    name: Annotated[str | None, typer.Argument(metavar="[COLLECTION]", help="By default, all of them.")] = None,
+    name: OneOrAll = None,
     *,
     mend: Annotated[bool, option("Put damaged rows right from their copies in sound segments.", "--mend")] = False,
     drop: Annotated[bool, option("As --mend, and leave out the rows that have no sound copy.", "--drop")] = False,

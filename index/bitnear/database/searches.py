@@ -40,8 +40,13 @@ def search_any(view: View, vectors: object, options: SearchOptions) -> Answer:
 
 
 def count_within(view: View, vectors: object, max_distance: MaxDistance, options: CountOptions) -> list[int]:
-    asked = cast(SearchOptions, given(checked(options, CountOptions), max_distance=max_distance))
+    asked = threshold_options(max_distance, options)
     return cast(list[int], inquiry_of(view, view.decode_queries(vectors), asked).counts().tolist())
+
+
+def threshold_options(max_distance: MaxDistance, options: CountOptions) -> SearchOptions:
+    """The options of the search for every row within a threshold."""
+    return cast(SearchOptions, given(checked(options, CountOptions), max_distance=max_distance))
 
 
 def try_search(view: View, vector: object, id: object, options: SearchOptions) -> SearchResult | None:

@@ -6,18 +6,17 @@ among the rows whose fate is known, and another its neighbours within the block,
 
 from collections.abc import Callable
 from itertools import pairwise
-from typing import cast
 
 import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from bitnear.database import rows
+from bitnear.database import rows, searches
 from bitnear.database.answers import Answer
 from bitnear.database.inquiry import BitsInquiry
 from bitnear.kernel.building import build_tiles
 from bitnear.kernel.tiles import Tiles, slot_mask
-from bitnear.options import CountOptions, MaxDistance, SearchOptions, checked, given
+from bitnear.options import CountOptions, MaxDistance, SearchOptions
 from bitnear.results import Addition, Hit, Integers, Matches, Rows, hit_type
 from bitnear.search.corpus import Corpus, Part
 from bitnear.search.planner import needed
@@ -36,7 +35,7 @@ _NONE = -1
 def add_unless_near(
     view: View, vectors: object, ids: object, metadata: object, max_distance: MaxDistance, options: CountOptions
 ) -> Callable[[Write], Rows[Addition]]:
-    asked = cast(SearchOptions, given(checked(options, CountOptions), max_distance=max_distance))
+    asked = searches.threshold_options(max_distance, options)
     entries = rows.checked_entries(view, vectors, ids, metadata)
     needed(BitsInquiry(view, entries.vectors, asked).radius)
     view.corpus(asked.get("filter"), None, asked.get("progress"))  # makes its indexes before others must wait for that

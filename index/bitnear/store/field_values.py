@@ -39,7 +39,7 @@ def value_at(value: Any, path: str) -> Any:
         return GAP
     if path in value:
         return value[path]
-    key = next((key for key in roots_of(path) if key in value), None)
+    key = _root_in(value, path)
     return GAP if key is None else value_at(value[key], path[len(key) + 1 :])
 
 
@@ -64,6 +64,11 @@ def sorted_gently(values: list[Any]) -> list[Any]:
     return merged
 
 
+def _root_in(value: dict[str, Any], path: str) -> str | None:
+    """The longest of an object's keys with which the path begins."""
+    return next((key for key in roots_of(path) if key in value), None)
+
+
 def _follow(value: Any, path: str) -> Iterator[Comparable]:
     if isinstance(value, list):
         step, dot, rest = path.partition(".")
@@ -74,7 +79,7 @@ def _follow(value: Any, path: str) -> Iterator[Comparable]:
             )
         else:
             yield from (found for item in value if isinstance(item, dict) for found in _follow(item, path))
-    elif not isinstance(value, dict) or (key := next((key for key in roots_of(path) if key in value), None)) is None:
+    elif not isinstance(value, dict) or (key := _root_in(value, path)) is None:
         yield GAP
     elif key == path:
         yield from _ends(value[key])
