@@ -47,6 +47,11 @@ def running(data, **settings):
             serving.result()
 
 
+def drop_collections(db):
+    for name in db.names():
+        db.drop(name)
+
+
 def environment(**variables):
     """Ours, with these in place of any setting that the developer has exported."""
     return {name: value for name, value in os.environ.items() if not name.startswith("BITNEAR_")} | variables

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from serving import running
+from serving import drop_collections, running
 
 QUIET = [
     "--disable-gpu",
@@ -38,8 +38,7 @@ def shared(tmp_path_factory):
 def db(shared):
     """That of the service which `page` visits. It begins empty."""
     yield shared.service.db
-    for name in shared.service.db.names():
-        shared.service.db.drop(name)
+    drop_collections(shared.service.db)
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 import pytest
 
-from serving import running
+from serving import drop_collections, running
 
 
 @pytest.fixture(scope="package")
@@ -13,8 +13,7 @@ def shared(tmp_path_factory):
 def http(shared):
     """A service with no collections."""
     yield shared
-    for name in shared.service.db.names():
-        shared.service.db.drop(name)
+    drop_collections(shared.service.db)
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from schemathesis.specs.openapi import checks
 from bitnear.formats.vectors import TAGGED_FORMS
 from bitnear_server.api import create_api
 from bitnear_server.demo import DIGIT, load_demo
-from serving import ok, running
+from serving import drop_collections, ok, running
 
 DOCUMENT = create_api().openapi()
 OPERATIONS = {
@@ -136,8 +136,7 @@ def test_generated_requests_get_no_server_error_and_no_undocumented_reply(small,
         case.call_and_validate(small.url, checks=CHECKS)
 
     check()
-    for left in small.service.db.names():
-        small.service.db.drop(left)
+    drop_collections(small.service.db)
 
 
 def test_every_vector_form_has_a_type_and_no_field_a_default():
