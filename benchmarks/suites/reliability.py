@@ -202,7 +202,9 @@ def _many_collections(count: int) -> Row:
     return Row(job, duration(making), f"opening them all, {duration(opening)}", f"{files} files open")
 
 
-def _writes_a_second(collection: Collection, writers: int, seconds: float = 3) -> float:
+def _writes_a_second(collection: Collection, writers: int) -> float:
+    seconds = 3
+
     def write(end: float) -> int:
         done = 0
         while time.perf_counter() < end:

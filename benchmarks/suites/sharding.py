@@ -50,7 +50,12 @@ def compare(folder: Path, queries: Packed, label: str) -> Iterator[Row]:
             seconds, _ = timed(settle, db, 2)
             view = db["c"].view()
             sent = sum(layer.segment.tiles.memory.nbytes for layer in view.layers)
-            yield Row(f"waiting for the nodes to hold {len(view.layers)} segments", duration(seconds), "", f"{sent / 1e9:.1f} GB")
+            yield Row(
+                f"waiting for the nodes to hold {len(view.layers)} segments",
+                duration(seconds),
+                "",
+                f"{sent / 1e9:.1f} GB",
+            )
             here = View(view.name, view.settings, view.clock, view.layers, view.limits, Threads())
             sides = [partial(_nearest, view, view.corpus(), None), partial(_nearest, here, here.corpus(), 2)]
             label = f"{len(view):,} rows of {label}"

@@ -171,6 +171,25 @@ def test_distinct_clusters_become_cells_that_spare_the_far_rows(strays):
     assert index.search(vectors[:3], 10, "hamming").plan.scanned < 0.25
 
 
+@pytest.mark.parametrize("noise", [0, 0.02])
+def test_ties_between_cells_that_share_a_tile_go_to_the_earlier_row(noise):
+    rng = np.random.default_rng(0)
+    centres = rng.permuted(np.tile(np.arange(64) < 32, (12, 1)), axis=1)
+    rows = centres[rng.integers(12, size=12_000)] ^ (rng.random((12_000, 64)) < noise)
+    index = Index(rows)
+    assert index.corpus.parts[0].tiles.shape.cells
+    check(index, rows, rng.random((200, 64)) < 0.5, measure="hamming")
+
+
+@pytest.mark.parametrize("count", [8192, 8300, 11_400])
+def test_no_spared_row_is_counted_twice(count):
+    rows = np.zeros((count, 256), bool)
+    rows[4096:, :20] = True
+    queries = np.tile(np.arange(256) < 10, (300, 1))
+    for some, k in itertools.product((queries[:1], queries), (1, None)):
+        assert 0 <= Index(rows).within(some, 1, k=k, measure="hamming").plan.scanned <= 1024 / count
+
+
 @pytest.mark.parametrize("margin", [0.1, 1.2])
 @pytest.mark.parametrize("threads", [1, 3])
 def test_a_guessed_radius_changes_no_answer_even_if_it_is_too_small(margin, threads, eager_pool, monkeypatch):

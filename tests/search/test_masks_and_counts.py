@@ -47,12 +47,12 @@ def test_a_mask_leaves_the_distances_over_its_own_columns(count, bits, threads):
 
 def test_a_mask_needs_hamming_and_the_right_shape():
     rows, queries = samples.with_queries(10, 16)
-    corpus = Index(rows).corpus
     with pytest.raises(InvalidInput, match="only to the measure hamming"):
-        corpus.search(packed(queries), corpus.plan(Measure.parse(), 1), {}, masks=packed(queries))
-    for masks in (packed(queries[:2]), packed(queries[:, :8]), packed(queries)[0]):
-        with pytest.raises(InvalidInput, match="one for each of the 6 queries"):
-            corpus.search(packed(queries), corpus.plan(HAMMING, 1), {}, masks=masks)
+        Index(rows).search(queries, mask=queries)
+    with pytest.raises(InvalidInput, match="one for each of the 6 queries"):
+        Index(rows).search(queries, measure="hamming", mask=queries[:2])
+    with pytest.raises(InvalidInput, match="mask"):
+        Index(rows).search(queries, measure="hamming", mask=queries[:, :8])
 
 
 @pytest.mark.parametrize("name", naive.MEASURES)

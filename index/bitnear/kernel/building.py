@@ -21,6 +21,8 @@ def build_tiles(rows: Packed, bits: int, keys: Integers) -> Tiles:
     """Tiles of these rows, whose keys must ascend."""
     words = _as_words(rows)
     order, tile_lanes, pivots, cells = group(words, _tile_lanes(len(rows)))
+    for start in range(0, len(order), tile_lanes * LANE_ROWS):  # a harvest counts on keys that ascend among like rows
+        order[start : start + tile_lanes * LANE_ROWS].sort()
     summarised = min(tile_lanes, len(rows) // LANE_ROWS) >= _SUMMARISED_LANES and _is_sparse(words, bits)
     tiles = Tiles.allocate(Shape(bits, len(rows), tile_lanes, min(len(pivots), _MAX_PIVOTS), len(cells), summarised))
     tiles.sections.pivots[:] = pivots[:_MAX_PIVOTS]

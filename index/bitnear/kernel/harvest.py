@@ -26,7 +26,6 @@ class Panel(NamedTuple):
 
     ones: Pointer
     keys: Pointer
-    rows: int
     fewest: int  # their least popcount
     most: int
 

@@ -115,7 +115,8 @@ def search_tiling(space: Workspace, tiling: Tiling, mask: int, first_lane: int, 
                 if visitors and space.queries == 1 and place + 1 < tiling.tiles:
                     expect_visit(tiling, open_tile(tiling, key_of(space.nearest, place + 1)))
                 if visitors:
-                    _read_tile(Visit(tiling, tile, panels_from(tile, first), mask, space.scratch, 1), visitors)
+                    panels = panels_from(tile, first)
+                    _read_tile(Visit(tiling, tile, panels, mask, space.scratch, 1, panels), visitors)
 
 
 @step

@@ -6,7 +6,7 @@ more than they do: if it overspends the largest of their budgets, they are all o
 
 from bitnear.kernel.harvest import still_within
 from bitnear.kernel.jit import step
-from bitnear.kernel.lanes import LANE_WORDS, PANEL_LANES, PANEL_WORDS, load, lowest_bit, occupied_words
+from bitnear.kernel.lanes import LANE_ROWS, LANE_WORDS, PANEL_LANES, PANEL_WORDS, load, lowest_bit, occupied_words
 from bitnear.kernel.pointers import Pointer
 from bitnear.kernel.query import SET, Query, first_bits
 from bitnear.kernel.tiles import FOLD, Tile
@@ -18,18 +18,28 @@ _PART_WORDS = PANEL_WORDS // FOLD  # of a summary's plane, for each panel of row
 @step
 def summary_of(visit: Visit, panels: int) -> Visit:
     """The visit to those panels of the summary that stand for any of these."""
-    tile, groups = visit.tile, 0
-    while panels:
-        group = lowest_bit(panels) // FOLD
-        groups, panels = groups | 1 << group, panels & ~group_of(group)
+    tile, groups, left = visit.tile, 0, panels
+    while left:
+        group = lowest_bit(left) // FOLD
+        groups, left = groups | 1 << group, left & ~group_of(group)
     summary = Tile(tile.number, tile.first_lane, tile.lanes, tile.columns + tile.lanes * LANE_WORDS, tile.stride)
-    return Visit(visit.tiling, summary, groups, visit.mask, visit.scratch, FOLD)
+    return Visit(visit.tiling, summary, groups, visit.mask, visit.scratch, FOLD, panels)
 
 
 @step
 def group_of(number: int) -> int:
     """A bit for each of the panels that one of the summary's stands for."""
     return first_bits(FOLD) << FOLD * number
+
+
+@step
+def rows_searched(visit: Visit, number: int) -> int:
+    """How many of the visit's rows a panel stands for."""
+    rows, panels = 0, visit.covered & (group_of(number) if visit.fold > 1 else 1 << number)
+    while panels:
+        lane, panels = visit.tile.first_lane + lowest_bit(panels) * PANEL_LANES, panels & panels - 1
+        rows += min(visit.tiling.rows - lane * LANE_ROWS, PANEL_LANES * LANE_ROWS)
+    return rows
 
 
 @step
@@ -47,7 +57,7 @@ def suspects(summary: Visit, query: Query, number: int, counters: Pointer) -> in
     while occupied:
         part = lowest_bit(occupied) // _PART_WORDS
         words, panel = first_bits(_PART_WORDS) << part * _PART_WORDS, FOLD * number + part
-        if panel * PANEL_LANES < visit.tile.lanes:
+        if summary.covered >> panel & 1:
             rows = still_within(query, open_panel(visit, panel), counters, load(counters))
             left |= (occupied_words(rows) & words != 0) << panel
         occupied &= ~words

@@ -13,7 +13,7 @@ from bitnear.kernel.lanes import LANE_BYTES, PANEL_BYTES, PANEL_LANES, PANEL_WOR
 from bitnear.kernel.pointers import address_of, pointer_at, record_at
 from bitnear.kernel.query import Query
 from bitnear.kernel.routes import plan_route
-from bitnear.kernel.screening import group_of, summary_of, suspects, worth_screening
+from bitnear.kernel.screening import group_of, rows_searched, summary_of, suspects, worth_screening
 from bitnear.kernel.visits import TALLY, Visit, allow, open_panel, panel_near
 
 _OWN_CACHE = 2 << 20  # bytes of columns, up to which what a query reads of them is likely to be in its core's cache
@@ -91,7 +91,7 @@ def _set_budgets(visit: Visit, query: Query, panels: int) -> int:
         panel = open_panel(visit, number)
         budget = scratch.budgets[number] = budget_for(query, query.side, panel.fewest, panel.most)
         if budget < least_misses(query, panel.fewest, panel.most):
-            record_at(scratch.tally, TALLY).skipped += panel.rows
+            record_at(scratch.tally, TALLY).skipped += rows_searched(visit, number)
         elif allow(visit, number, scratch.counters + number * COUNTER_WORDS):
             live |= 1 << number
     return live

@@ -27,7 +27,7 @@ from bitnear.kernel.lanes import (
 )
 from bitnear.kernel.pointers import Pointer, address_of, record_at
 from bitnear.kernel.query import QUERY, Query
-from bitnear.kernel.screening import group_of, suspects, worth_screening
+from bitnear.kernel.screening import group_of, rows_searched, suspects, worth_screening
 from bitnear.kernel.tiles import BLANKS
 from bitnear.kernel.visits import TALLY, Visit, allow, open_panel
 
@@ -48,18 +48,18 @@ class Takers(NamedTuple):
 
 @routine
 def sweep_panel(visit: Visit, number: int, takers: Takers, fetch_next: bool) -> None:
-    """Offer the takers their hits in a panel; or, in one of a summary, strike out the panels that they need not count."""
+    """Offer the takers their hits in a panel. In one of a summary, strike out the panels that they need not count."""
     scratch, panel, tally = visit.scratch, open_panel(visit, number), record_at(visit.scratch.tally, TALLY)
     leg = _LEG if takers.length > 2 * _LEG else _WHOLE_ROUTE
     share = visit.tiling.columns // (takers.size * max(takers.length // leg, 1)) + 1
-    stored, copied = visit.tile.columns + number * PANEL_WORDS, False
+    stored, copied, rows = visit.tile.columns + number * PANEL_WORDS, False, rows_searched(visit, number)
     tally.fetched = 0 if fetch_next else visit.tiling.columns
     for first in range(0, takers.size if allow(visit, number, scratch.allowed) else 0, TEAM):
         if tally.allowance < 0:
             return
         members, size = takers.queries + first, min(TEAM, takers.size - first)
         team = _set_budgets(members, size, panel)
-        tally.skipped += (size - popcount(team)) * panel.rows
+        tally.skipped += (size - popcount(team)) * rows
         if visit.fold > 1:
             team = _choose_screeners(members, size, team, scratch.wanted + first, number)
         if team and not copied:

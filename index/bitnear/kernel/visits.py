@@ -54,6 +54,7 @@ class Visit(NamedTuple):
     mask: int  # the address of the tiling's, or 0
     scratch: Scratch
     fold: int  # the rows that a bit stands for: 1, or FOLD in a visit to the tile's summary
+    covered: int  # the panels of rows that are searched: in any other visit, its `panels`
 
 
 @step
@@ -65,7 +66,7 @@ def panels_from(tile: Tile, lane: int) -> int:
 @step
 def with_panels(visit: Visit, panels: int) -> Visit:
     """A visit to these panels of the same tile's rows."""
-    return Visit(visit.tiling, visit.tile, panels, visit.mask, visit.scratch, 1)
+    return Visit(visit.tiling, visit.tile, panels, visit.mask, visit.scratch, 1, panels)
 
 
 @step
@@ -73,7 +74,7 @@ def open_panel(visit: Visit, number: int) -> Panel:
     tiling, lanes = visit.tiling, visit.fold * PANEL_LANES
     lane = visit.tile.first_lane + number * lanes
     (fewest, most), slot = span(tiling, lane, min(lane + lanes, tiling.lanes)), lane * LANE_ROWS
-    return Panel(tiling.at.ones + slot, tiling.at.keys + slot, min(lanes * LANE_ROWS, tiling.rows - slot), fewest, most)
+    return Panel(tiling.at.ones + slot, tiling.at.keys + slot, fewest, most)
 
 
 @step

@@ -145,8 +145,8 @@ class Corpus:
             return merge(together(one_stripe, stripes), criteria.k)
 
         if worth_guessing(criteria, self.slots):
-            sample = self._sample.table
-            return with_guess(queries, criteria, lambda few: traverse(sample, queries, few, UNLIMITED), search)
+            sample = self._sample  # which owns the masks that its table points to
+            return with_guess(queries, criteria, lambda few: traverse(sample.table, queries, few, UNLIMITED), search)
         return search(queries, np.full(len(queries), criteria.radius, np.float64))
 
     def stripes(self, threads: int | None) -> int:
@@ -222,8 +222,6 @@ class Corpus:
             return queries, criteria
         if criteria.terms[0] != HAMMING:
             raise InvalidInput("a mask applies only to the measure hamming")
-        if masks.ndim != 2 or len(masks) not in (1, len(queries)) or masks.shape[1] != self._length:
-            raise InvalidInput(f"give one mask of {self.bits:,} bits, or one for each of the {len(queries):,} queries")
         rows = np.empty((len(queries), 2 * self._length), np.uint8)
         rows[:, : self._length], rows[:, self._length :] = queries, masks
         return rows, criteria._replace(masked=True)
