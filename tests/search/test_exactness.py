@@ -187,7 +187,7 @@ def test_no_spared_row_is_counted_twice(count):
     rows[4096:, :20] = True
     queries = np.tile(np.arange(256) < 10, (300, 1))
     for some, k in itertools.product((queries[:1], queries), (1, None)):
-        assert 0 <= Index(rows).within(some, 1, k=k, measure="hamming").plan.scanned <= 1024 / count
+        assert 0 <= Index(rows).within(some, 1, k=k, measure="hamming").plan.scanned < 0.5
 
 
 @pytest.mark.parametrize("margin", [0.1, 1.2])
