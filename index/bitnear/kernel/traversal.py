@@ -17,7 +17,7 @@ from bitnear.kernel.tiles import open_tiling
 from bitnear.kernel.visits import TALLY
 from bitnear.measures.formulas import FIRST_CURVED, Terms
 from bitnear.packing import Packed
-from bitnear.results import Integers
+from bitnear.results import Distances, Integers
 
 ALL_TILES = Stripe(0, 1, 0)
 
@@ -49,6 +49,12 @@ def traverse(parts: Integers, queries: Packed, criteria: Criteria, allowance: in
     keys, distances = np.ndarray(hits, _INTEGER, memory), np.ndarray(hits, _FLOAT, memory, 8 * hits)
     offsets = np.ndarray(len(queries) + 1, _INTEGER, memory, 16 * hits)
     return tuple.__new__(Found, (offsets, keys, distances, spared, crowded))
+
+
+def traverse_once(parts: Integers, query: Packed, criteria: Criteria) -> tuple[Integers, Distances, int]:
+    """As `traverse` for a lone query, and sooner: a row of keys, a row of distances, and how many were spared."""
+    memory, hits, spared, _ = _compiled()(parts, query, criteria, criteria.k, ALL_TILES)
+    return np.ndarray((1, hits), _INTEGER, memory), np.ndarray((1, hits), _FLOAT, memory, 8 * hits), spared
 
 
 @cache

@@ -11,7 +11,7 @@ from bitnear.errors import InvalidInput, LimitExceeded
 from bitnear.kernel.found import Found, chain, merge
 from bitnear.kernel.schedule import Stripe
 from bitnear.kernel.tiles import Mask, Tiles
-from bitnear.kernel.traversal import Criteria, traverse
+from bitnear.kernel.traversal import Criteria, traverse, traverse_once
 from bitnear.measures.formulas import HAMMING
 from bitnear.measures.measure import Measure
 from bitnear.options import WorkOptions
@@ -57,6 +57,7 @@ class Corpus:
 
     def __init__(self, bits: int, parts: Sequence[Part]) -> None:
         self.bits, self._length = bits, byte_length(bits)
+        self._lone_query = (1, self._length) if self.local else None  # the shape of one that is searched here
         # The largest part is the likeliest to hold near rows, which shrink the radius for the others.
         self.parts = sorted((part for part in parts if len(part.tiles)), key=lambda part: -len(part.tiles))
         self.slots = self.cost = self.max_ones = 0
@@ -130,6 +131,17 @@ class Corpus:
                 f"the answer has more than {allowance:,} hits: tighten the threshold, lower k or send fewer queries"
             )
         return found
+
+    def nearest(
+        self, queries: Packed, criteria: Criteria, threads: int | None, progress: Progress | None
+    ) -> tuple[Integers, Distances, int]:
+        """Where each query has as many hits as any other: a row of keys and of distances for each, and `spared`."""
+        alone = self.cost < _POOL_COST if threads is None else threads == 1 and type(threads) is int
+        if alone and queries.shape == self._lone_query and criteria.k < LEAST_K:
+            return traverse_once(self.table, queries, criteria)
+        _, keys, distances, spared, _ = self.answer(queries, criteria, threads, None, progress)
+        shape = len(queries), min(criteria.k, len(self))
+        return keys.reshape(shape), distances.reshape(shape), spared
 
     def traverse(
         self, queries: Packed, criteria: Criteria, allowance: int, start: tuple[int, int] = (0, 0), stripes: int = 1

@@ -128,13 +128,12 @@ class Index:
             planned = _plan_nearest(self._traits, k, measure, beta, weights, strategy)
         except TypeError:  # an option, such as a list of weights, that no cache can hold
             planned = _plan_nearest.__wrapped__(self._traits, k, measure, beta, weights, strategy)
-        count, slots, criteria = len(packed), corpus.slots, planned.criteria
+        criteria = planned.criteria
         if mask is not None:
-            packed, criteria = corpus.masked(packed, criteria, self._masks(mask, count))
-        _, rows, distances, spared, _ = corpus.answer(packed, criteria, threads, None, progress)
-        shape = count, k if k < slots else slots
-        plan = planned.report(spared, count * slots)
-        return tuple.__new__(Neighbours, (rows.reshape(shape), distances.reshape(shape), plan))
+            packed, criteria = corpus.masked(packed, criteria, self._masks(mask, len(packed)))
+        rows, distances, spared = corpus.nearest(packed, criteria, threads, progress)
+        plan = planned.report(spared, len(packed) * corpus.slots) if spared else planned.unspared
+        return tuple.__new__(Neighbours, (rows, distances, plan))
 
     def within(
         self,
