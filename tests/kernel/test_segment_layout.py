@@ -9,17 +9,18 @@ from bitnear.kernel import building
 from bitnear.kernel.grouping import Cell, Grouping
 from bitnear.kernel.tiles import LAYOUT
 
-DIGESTS = {6: "51b1df2055206ac0"}
+DIGESTS = {6: "c747ca63fea8a889"}
 """When this test fails, raise `LAYOUT` and put the new digest here under that number."""
 
 
 def test_the_bytes_of_a_segment_change_only_with_the_layout(tmp_path, monkeypatch):
     # Any grouping is valid, and the real one rounds floats, which machines do differently.
-    def group(words, tile_lanes):
+    def group(words, tile_lanes, sparse):
         cells = [Cell(words[0], 104, 0, len(words))]
         return Grouping(np.arange(len(words)), tile_lanes, words[:3] * [[0], [1], [1]], cells)
 
     monkeypatch.setattr(building, "group", group)
+    monkeypatch.setattr(building, "by_likeness", lambda words, part: part[::-1].copy())
     rows = np.frombuffer(hashlib.shake_128(b"rows").digest(20_000 * 13), np.uint8).reshape(-1, 13)
     content = b""
     for name, vectors in {"dense": rows, "sparse": np.where(rows < 16, rows, 0)}.items():

@@ -138,6 +138,11 @@ def test_batches_that_sweep_some_suspected_panels_and_stream_the_others(count):
         assert found == [hits_of(index.within(query, radius, measure=name, k=k))[0] for query in queries]
 
 
+def test_ties_among_sparse_rows_of_one_popcount_go_to_the_earlier_row():
+    rows = np.random.default_rng(0).permuted(np.tile(np.arange(128) < 3, (20_040, 1)), axis=1)
+    check(Index(rows[40:]), rows[40:], rows[:40], measure="jaccard")
+
+
 @pytest.mark.parametrize("share", [0.0005, 0.5])
 def test_summaries_under_a_mask(share):
     rows, queries = samples.sparse(30_000, 256, queries=300)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from bitnear.kernel.grouping import Words, frozen, group, hamming
+from bitnear.kernel.grouping import Words, by_likeness, frozen, group, hamming
 from bitnear.kernel.jit import kernel, step
 from bitnear.kernel.lanes import LANE_ROWS, LANE_WORDS, popcount
 from bitnear.kernel.pointers import Pointer, address_of, pointer_at, pointer_to
@@ -20,10 +20,14 @@ _SUMMARISED_DENSITY = 1 / 12  # at most: the summaries of denser rows would rule
 def build_tiles(rows: Packed, bits: int, keys: Integers) -> Tiles:
     """Tiles of these rows, whose keys must ascend."""
     words = _as_words(rows)
-    order, tile_lanes, pivots, cells = group(words, _tile_lanes(len(rows)))
-    for start in range(0, len(order), tile_lanes * LANE_ROWS):  # a harvest counts on keys that ascend among like rows
-        order[start : start + tile_lanes * LANE_ROWS].sort()
-    summarised = min(tile_lanes, len(rows) // LANE_ROWS) >= _SUMMARISED_LANES and _is_sparse(words, bits)
+    sparse = len(rows) >= _SUMMARISED_LANES * LANE_ROWS and _is_sparse(words, bits)
+    order, tile_lanes, pivots, cells = group(words, _tile_lanes(len(rows)), sparse)
+    summarised = sparse and tile_lanes >= _SUMMARISED_LANES
+    for start in range(0, len(order), tile_lanes * LANE_ROWS):  # their order among rows of one popcount
+        members = order[start : start + tile_lanes * LANE_ROWS]
+        members.sort()
+        if summarised:
+            members[:] = by_likeness(words, members)
     tiles = Tiles.allocate(Shape(bits, len(rows), tile_lanes, min(len(pivots), _MAX_PIVOTS), len(cells), summarised))
     tiles.sections.pivots[:] = pivots[:_MAX_PIVOTS]
     for number, cell in enumerate(cells):
@@ -91,7 +95,7 @@ def _measure_rows(tiling: Tiling, tile: int, words: Words, members: Pointer, siz
 def _order_by_popcount(
     tiling: Tiling, first: int, members: Pointer, size: int, starts: Pointer, order: Pointer
 ) -> None:
-    """A counting sort, which keeps equal popcounts in the order of their keys."""
+    """A counting sort, which keeps equal popcounts in their order."""
     ones = tiling.at.ones + first
     for count in range(tiling.columns + 2):
         starts[count] = 0

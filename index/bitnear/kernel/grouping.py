@@ -1,14 +1,15 @@
 """Which rows share a tile.
 
 Rows that fall into distinct clusters are laid out cluster by cluster, and each cluster is a *cell*: a ball around its
-centre. Other rows are halved by their distance to a pivot, again and again.
+centre. Other rows are halved again and again: by their distance to a pivot or, if they are so sparse that all are about
+equally far from any pivot, by a weighted sum of their most telling bits.
 
 Like rows give narrow ranges of pivot distances, columns that are mostly set or mostly clear, and a
 first tile that holds near neighbours. No answer depends on the grouping: only the time does.
 """
 
 from collections import deque
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +26,8 @@ Words = NDArray[np.int64]
 _SAMPLE_ROWS = 384
 _SAMPLE_BITS = 1 << 20
 _POWER_STEPS = 6
+_WEIGHED_COLUMNS = 64
+_SIGNATURE_COLUMNS = 32
 
 _MOST_CELLS = 1024
 _DRAWS_A_CELL = 12  # rows sampled for each cell that there may be
@@ -51,11 +54,11 @@ class Grouping(NamedTuple):
     """None, or so many that every row is in one."""
 
 
-def group(words: Words, tile_lanes: int) -> Grouping:
+def group(words: Words, tile_lanes: int, sparse: bool) -> Grouping:
     """Group the rows into tiles of this many lanes, or of fewer where their clusters are smaller than that."""
     if len(words) > tile_lanes * LANE_ROWS and (clusters := _find_clusters(words)):
         return _by_cells(words, *clusters, tile_lanes)
-    order, pivots = _by_halving(words, tile_lanes * LANE_ROWS)
+    order, pivots = _by_halving(words, tile_lanes * LANE_ROWS, sparse)
     return Grouping(order, tile_lanes, pivots, [])
 
 
@@ -120,36 +123,49 @@ def frozen(words: Words) -> Words:
     return words
 
 
-def _by_halving(words: Words, tile_rows: int) -> tuple[Integers, Words]:
+def _by_halving(words: Words, tile_rows: int, sparse: bool) -> tuple[Integers, Words]:
     order = np.arange(len(words))
     pivots = [np.zeros(words.shape[1], np.int64)]
     parts = deque([order])
     while parts:
         part = parts.popleft()
         if len(part) > tile_rows:
-            pivots.append(_principal_pivot(words, part))
-            half = ceil_div(len(part), tile_rows) // 2 * tile_rows
-            part[:] = part[np.argsort(_distances_to(words, part, pivots[-1]), kind="stable")]
+            direction, half = _principal_direction(words, part), ceil_div(len(part), tile_rows) // 2 * tile_rows
+            if sparse:
+                columns = np.argsort(-np.abs(direction))[:_WEIGHED_COLUMNS]
+                values = _weighted_sums(words, part, columns, 255 * direction[columns])
+            else:  # the distance to a pivot is a sum of a row's bits too, with a weight of 1 or -1 for each
+                pivots.append(np.packbits(direction > 0, bitorder="little").view(np.int64))
+                values = _distances_to(words, part, pivots[-1])
+            part[:] = part[np.argsort(values, kind="stable")]
             part[:half].sort()  # so that the next pass reads memory in order
             part[half:].sort()
             parts += part[:half], part[half:]
     return order, np.array(pivots)
 
 
-def _principal_pivot(words: Words, part: Integers) -> Words:
-    """The pivot whose distances spread widely over these rows: the signs of their first principal component.
+def by_likeness(words: Words, part: Integers) -> Integers:
+    """The rows in an order in which neighbours agree on the bits that part them most evenly."""
+    columns = np.argsort(np.abs(_sample_bits(words, part).mean(axis=0) - 0.5))[:_SIGNATURE_COLUMNS]
+    digits = [_weighted_sums(words, part, some, 1 << np.arange(16)) for some in columns[::-1].reshape(-1, 16)]
+    return part[np.lexsort(digits)]
 
-    The distance to a pivot is linear in a row's bits, with a weight of 1 or -1 for each.
-    """
+
+def _sample_bits(words: Words, part: Integers) -> NDArray[np.uint8]:
     size = min(_SAMPLE_ROWS, _SAMPLE_BITS // (64 * words.shape[1]))
     chosen = part[np.random.default_rng(len(part)).integers(len(part), size=size)]
-    sample = np.unpackbits(words[chosen].view(np.uint8), axis=1).astype(np.float32)
+    return np.unpackbits(words[chosen].view(np.uint8), axis=1, bitorder="little")
+
+
+def _principal_direction(words: Words, part: Integers) -> NDArray[np.float32]:
+    """A weight from -1 to 1 for each column, by which these rows spread widely: their first principal component."""
+    sample = _sample_bits(words, part).astype(np.float32)
     sample -= sample.mean(axis=0)
-    direction = sample[:3].sum(axis=0)
+    direction: NDArray[np.float32] = sample[:3].sum(axis=0)
     for _ in range(_POWER_STEPS):  # einsum, because BLAS would start threads of its own
         direction = np.einsum("ij,i->j", sample, np.einsum("ij,j->i", sample, direction))
         direction /= np.abs(direction).max() or 1
-    return np.packbits(direction > 0).view(np.int64)
+    return direction
 
 
 @step
@@ -170,6 +186,24 @@ def _distances_to(words: Words, part: Integers, pivot: Words) -> NDArray[np.uint
 def _measure_part(words: Words, part: Integers, pivot: Words, distances: NDArray[np.uint16]) -> None:
     for i in range(len(part)):
         distances[i] = min(hamming(pointer_to(words) + part[i] * len(pivot), pointer_to(pivot), len(pivot)), 0xFFFF)
+
+
+def _weighted_sums(words: Words, part: Integers, columns: Integers, weights: NDArray[Any]) -> NDArray[np.uint16]:
+    """For each row, the weights of those of some columns that it has, raised so that no sum is negative."""
+    weights, sums = weights.astype(np.int64), np.empty(len(part), np.uint16)
+    _sum_part(words, part, columns, weights, -int(weights[weights < 0].sum()), sums)
+    return sums
+
+
+@kernel
+def _sum_part(
+    words: Words, part: Integers, columns: Integers, weights: Integers, base: int, sums: NDArray[np.uint16]
+) -> None:
+    for i in range(len(part)):
+        row, total = pointer_to(words) + part[i] * words.shape[1], base
+        for j in range(len(columns)):
+            total += weights[j] * (row[columns[j] >> 6] >> (columns[j] & 63) & 1)
+        sums[i] = total
 
 
 @kernel

@@ -28,6 +28,7 @@ class Panel(NamedTuple):
     keys: Pointer
     fewest: int  # their least popcount
     most: int
+    by_key: bool  # whether keys ascend among the rows of one popcount
 
 
 @routine
@@ -89,8 +90,8 @@ def _offer_rows(query: Query, panel: Panel, counters: Pointer, rows: Plane) -> N
         ones = panel.fewest if alike or query.side == BOTH else panel.ones[row]
         distance = distance_by_misses(query, ones, query.budget - left)
         kept = distance <= query.radius and offer(query, distance, panel.keys[row])
-        # Among rows of one popcount the keys ascend, so after a lost tie the same holds.
-        if not kept and occupied and (distance > query.radius + ROUNDING or alike):
+        # Where the keys ascend, the same holds after a lost tie.
+        if not kept and occupied and (distance > query.radius + ROUNDING or (alike and panel.by_key)):
             rows = load(counters) & _having(counters, depth, left + 1)
             store(counters, rows)
             occupied = occupied_words(rows)

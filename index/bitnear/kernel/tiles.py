@@ -4,9 +4,10 @@ A row's place is its slot. 512 slots make a *lane*, and up to 64 lanes of like r
 *tile*, which knows its distances to the pivots and holds one bitmap, a *column*, for each bit position. Inside a
 tile, rows are ordered by popcount and then by key, so that each lane spans few popcounts.
 
-If the rows are sparse, each column goes on with its *summary*: one bit for each FOLD slots, set if any of theirs is.
-Then the same column of the next tile follows, through a *band* of tiles: a query reads the same few columns in each,
-and finds their addresses in the same few lines of the page table. Any other tile is a band by itself.
+If the rows are sparse, each column goes on with its *summary*: one bit for each FOLD slots, set if any of theirs is. To
+keep that sparse, rows of one popcount are then ordered by likeness, and not by key. The same column of the next tile
+follows, through a *band* of tiles: a query reads the same few columns in each, and finds their addresses in the same
+few lines of the page table. Any other tile is a band by itself.
 """
 
 from functools import cached_property

@@ -74,7 +74,7 @@ def open_panel(visit: Visit, number: int) -> Panel:
     tiling, lanes = visit.tiling, visit.fold * PANEL_LANES
     lane = visit.tile.first_lane + number * lanes
     (fewest, most), slot = span(tiling, lane, min(lane + lanes, tiling.lanes)), lane * LANE_ROWS
-    return Panel(tiling.at.ones + slot, tiling.at.keys + slot, fewest, most)
+    return Panel(tiling.at.ones + slot, tiling.at.keys + slot, fewest, most, not tiling.summarised)
 
 
 @step

@@ -242,6 +242,7 @@ def _plan_within(index: _Traits, max_distance: MaxDistance, max_hits: int, /, **
 def warm_up() -> None:
     """Compile, or load from the cache, every kernel that building and searching need."""
     rows = np.random.default_rng(0).integers(256, size=(8, 8), dtype=np.uint8).repeat(1100, axis=0)  # clusters
+    Index(np.eye(64, dtype=bool).repeat(128, axis=0))  # sparse
     corpus = Index(rows).corpus
     containing(corpus.parts[0].tiles, None, rows[:1])
     corpus.traverse(corpus.vectors(np.arange(1)), corpus.plan(Measure.parse(), 1).criteria, 1, stripes=2)
