@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from bitnear.kernel.grouping import Words, by_likeness, frozen, group, hamming
+from bitnear.kernel.grouping import AHEAD, Words, by_likeness, expect_row, frozen, group, hamming
 from bitnear.kernel.jit import kernel, step
 from bitnear.kernel.lanes import LANE_ROWS, LANE_WORDS, popcount
 from bitnear.kernel.pointers import Pointer, address_of, pointer_at, pointer_to
@@ -82,6 +82,7 @@ def _measure_rows(tiling: Tiling, tile: int, words: Words, members: Pointer, siz
     """Note the tile's range of distances to each pivot, and each member's popcount."""
     width = words.shape[1]
     for i in range(size):
+        expect_row(words, members[min(i + AHEAD, size - 1)])
         for pivot in range(tiling.pivots):
             apart = hamming(pointer_to(words) + members[i] * width, tiling.at.pivots + pivot * width, width)
             at = pivot * tiling.tiles + tile

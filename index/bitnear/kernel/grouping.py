@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitnear.kernel.jit import kernel, step
-from bitnear.kernel.lanes import LANE_ROWS, popcount
-from bitnear.kernel.pointers import Pointer, pointer_to
+from bitnear.kernel.lanes import LANE_ROWS, LANE_WORDS, popcount, prefetch
+from bitnear.kernel.pointers import Pointer, address_of, pointer_to
 from bitnear.packing import ceil_div
 from bitnear.results import Integers
 
@@ -26,6 +26,7 @@ Words = NDArray[np.int64]
 _SAMPLE_ROWS = 384
 _SAMPLE_BITS = 1 << 20
 _POWER_STEPS = 6
+AHEAD = 12  # rows that are fetched while one is read
 _WEIGHED_COLUMNS = 64
 _SIGNATURE_COLUMNS = 32
 
@@ -176,6 +177,13 @@ def hamming(x: Pointer, y: Pointer, words: int) -> int:
     return total
 
 
+@step
+def expect_row(words: Words, row: int) -> None:
+    """Start fetching it: the rows of a part lie too far apart for the CPU to foresee."""
+    for word in range(0, words.shape[1], LANE_WORDS):
+        prefetch(address_of(pointer_to(words) + (row * words.shape[1] + word)))
+
+
 def _distances_to(words: Words, part: Integers, pivot: Words) -> NDArray[np.uint16]:
     """Capped at 16 bits, which NumPy sorts in linear time."""
     _measure_part(words, part, pivot, distances := np.empty(len(part), np.uint16))
@@ -185,6 +193,7 @@ def _distances_to(words: Words, part: Integers, pivot: Words) -> NDArray[np.uint
 @kernel
 def _measure_part(words: Words, part: Integers, pivot: Words, distances: NDArray[np.uint16]) -> None:
     for i in range(len(part)):
+        expect_row(words, part[min(i + AHEAD, len(part) - 1)])
         distances[i] = min(hamming(pointer_to(words) + part[i] * len(pivot), pointer_to(pivot), len(pivot)), 0xFFFF)
 
 
@@ -200,6 +209,7 @@ def _sum_part(
     words: Words, part: Integers, columns: Integers, weights: Integers, base: int, sums: NDArray[np.uint16]
 ) -> None:
     for i in range(len(part)):
+        expect_row(words, part[min(i + AHEAD, len(part) - 1)])
         row, total = pointer_to(words) + part[i] * words.shape[1], base
         for j in range(len(columns)):
             total += weights[j] * (row[columns[j] >> 6] >> (columns[j] & 63) & 1)
