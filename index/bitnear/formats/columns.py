@@ -210,9 +210,8 @@ class ColumnChooser:
         # Not if it counts the rows from 0, as every file of pandas does: each would replace the one before.
         counting = [str(row) for row in range(len(self._sample[self._names[0]]))]
         first = [name for name in whole if name == self._names[0] and list(map(str, self._sample[name])) != counting]
-        after = [name for name in usable if name in self._names[1:2] and name in (self._unnamed if smi else whole)]
-        after = [name for name in after if smi or not self._holds_molecules(name)]
-        return (first or (after if smi else []) or texts or (after if molecules else []))[:1]
+        second = [name for name in whole if name in self._names[1:2] and not self._holds_molecules(name)]
+        return (first or list(filter(self._follows_smiles, usable)) or texts or (second if molecules else []))[:1]
 
     def _families(self, columns: Sequence[str]) -> dict[str, list[str]]:
         """Columns whose names differ only in a number, as bit0, bit1 and so on."""

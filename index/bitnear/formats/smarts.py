@@ -41,7 +41,8 @@ class Pattern:
         """The pattern's bits, or those of up to so many variants. A molecule with it has all the bits of one row."""
         from rdkit import Chem
 
-        return np.packbits([bits_of(Chem.PatternFingerprint(each, bits)) for each in self._variants(most)], axis=1)
+        patterns = self._variants(most) if most else [self.query]
+        return np.packbits([bits_of(Chem.PatternFingerprint(each, bits)) for each in patterns], axis=1)
 
     def _variants(self, most: int) -> list[Any]:
         """Plainer patterns, which between them match all that this one does.
@@ -51,14 +52,14 @@ class Pattern:
         """
         from rdkit import Chem
 
-        choices: list[tuple[Any, int, list[Any]]] = []
-        query = self._reordered if most else self.query  # so that the choices near rare atoms come first
-        if most:
-            choices += [(Chem.RWMol.ReplaceAtom, atom.GetIdx(), _elements_of(atom)) for atom in query.GetAtoms()]
-            unwritten = [bond for bond in query.GetBonds() if not bond.GetSmarts()]
-            unwritten.sort(key=lambda bond: max(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()))
-            bonds = [Chem.BondFromSmarts(kind) for kind in "-:"]
-            choices += [(Chem.RWMol.ReplaceBond, bond.GetIdx(), bonds) for bond in unwritten]
+        query = self._reordered  # so that the choices near rare atoms come first
+        unwritten = [bond for bond in query.GetBonds() if not bond.GetSmarts()]
+        unwritten.sort(key=lambda bond: max(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()))
+        bonds = [Chem.BondFromSmarts(kind) for kind in "-:"]
+        choices: list[tuple[Any, int, list[Any]]] = [
+            *((Chem.RWMol.ReplaceAtom, atom.GetIdx(), _elements_of(atom)) for atom in query.GetAtoms()),
+            *((Chem.RWMol.ReplaceBond, bond.GetIdx(), bonds) for bond in unwritten),
+        ]
         variants = [query]
         for replace, place, options in choices:
             if 0 < len(variants) * len(options) <= most:

@@ -8,13 +8,13 @@ from bitnear.kernel.lanes import LANE_WORDS, PANEL_WORDS, any_row, load, lowest_
 from bitnear.kernel.pointers import Pointer, pointer_to
 from bitnear.kernel.tiles import Mask, Tile, Tiles, Tiling, open_tile, open_tiling
 from bitnear.kernel.visits import panels_from
-from bitnear.packing import Packed
+from bitnear.packing import Packed, byte_length
 
 
 def containing(tiles: Tiles, allowed: Mask | None, screens: Packed) -> Mask:
     """Those of the allowed slots whose rows have all the bits of any one of the screens."""
     allowed = tiles.everything if allowed is None else allowed
-    if screens.shape[1] != (tiles.bits + 7) // 8 or len(allowed) != len(tiles.everything):
+    if screens.shape[1] != byte_length(tiles.bits) or len(allowed) != len(tiles.everything):
         raise ValueError("the screens and the mask must fit the tiles")
     passed = np.zeros_like(allowed)
     compiled = entry(_pass_screens, "(int64, int64[::1], uint8[:, ::1], int64[::1])")
