@@ -20,14 +20,17 @@ def drop(page, tmp_path):
     page.goto("/")
     expect(page.locator("#welcome")).to_be_visible()
 
-    def drop(files):
+    def drop(files, queued=False):
         for name, content in files.items():
             (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
         paths = [str(tmp_path / name) for name in files]
         session, data = page.context.new_cdp_session(page), {"items": [], "files": paths, "dragOperationsMask": 1}
         for type in "dragEnter", "dragOver", "drop":
             session.send("Input.dispatchDragEvent", {"type": type, "x": 600, "y": 40, "data": data})
-        expect_preview(page, next(iter(files)))
+        if queued:
+            expect(page.locator("#queue")).to_have_text(f"Then: {', '.join(files)}")
+        else:
+            expect_preview(page, next(iter(files)))
 
     return drop
 
@@ -92,7 +95,7 @@ def test_the_next_file_gets_a_fresh_form_and_its_good_rows_are_imported(page, db
     page.get_by_text("More options").click()
     option(page, "Bits").fill("64")
     press(page, "Import")
-    expect(page.locator("#import .error").first).to_be_visible()
+    expect(page.locator("#import-status .error")).to_be_visible()
 
     drop({"library.smi": "CCO ethanol\nC1CC broken\nOc1ccccc1 phenol\n"})
     press(page, "Import the good rows")
@@ -100,6 +103,23 @@ def test_the_next_file_gets_a_fresh_form_and_its_good_rows_are_imported(page, db
     press(page, "Done")
     expect(ids(page)).to_have_text(["phenol"])
     assert [(each.name, each.bits, each.measure) for each in db.collections()] == [("library", 2048, "jaccard")]
+
+
+def test_a_file_dropped_during_an_import_waits_for_it_even_if_it_fails(page, db, drop):
+    drop({"first.csv": HASHES})
+    held = []
+    page.route("**/import?*", lambda route: held.append(route))
+    with page.expect_request("**/import?*"):
+        press(page, "Import")
+    drop({"second.csv": HASHES}, queued=True)
+    held[0].abort()
+    expect(page.locator("#import-status .error")).to_be_visible()
+    page.unroute("**/import?*")
+
+    press(page, "Skip this file")
+    expect_preview(page, "second.csv")
+    finish(page, "Imported 2 rows into second.")
+    assert db.names() == ["second"]
 
 
 def test_several_files_get_distinct_names(page, db, drop):

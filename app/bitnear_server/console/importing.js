@@ -138,11 +138,13 @@ const upload = task(
 function showStage({ imported }) {
   byId("import-fields").hidden = byId("start").hidden = imported;
   goodRowsButton.hidden = true;
-  fill(byId("next"), imported ? (waiting.length ? "Next file" : "Done") : waiting.length ? "Skip this file" : "Close");
+  showQueue();
   if (imported) byId("next").focus();
 }
 
 function showQueue() {
+  const imported = byId("start").hidden;
+  fill(byId("next"), imported ? (waiting.length ? "Next file" : "Done") : waiting.length ? "Skip this file" : "Close");
   fill(byId("queue"), waiting.length > 0 && `Then: ${waiting.map(({ name }) => name).join(", ")}`);
 }
 
@@ -153,7 +155,6 @@ function nextFile() {
   preview.clear();
   resetOptions(suffixOf(present.file), showPreview);
   fill(byId("import-title"), `Import ${present.file.name}`);
-  showQueue();
   showStage({ imported: false });
   showTarget();
   showPreview();
