@@ -25,7 +25,7 @@ from bitnear.kernel.lanes import (
     load,
     store,
 )
-from bitnear.kernel.pointers import Pointer, address_of, pointer_at
+from bitnear.kernel.pointers import Pointer, pointer_at
 
 BLOCK = 8  # columns
 STILL_IN = 1 << 30
@@ -58,26 +58,24 @@ def count_misses(panel: int, route: Route, at: int, pause: int, rows: Plane, bud
     If some have not, it is `STILL_IN`. Then `counters` holds them and what they have left, and a later call may go on
     from there.
     """
-    depth, nobody = bit_length(budget), bit_plane(0, 0)
+    clear, deep = at >= route.turn, budget >> HELD_PLANES
+    flip = bit_plane(clear, 0)  # without a branch, since queries of either side take turns
     if at:
-        rows, low, eights, sixteens, thirty_twos = _resume(counters)
+        rows, low, eights, sixteens, thirty_twos = _resume(counters, flip)
     else:
-        low = bit_plane(budget, 0), bit_plane(budget, 1), bit_plane(budget, 2)
-        eights, sixteens, thirty_twos = bit_plane(budget, 3), bit_plane(budget, 4), bit_plane(budget, 5)
-        for plane in range(HELD_PLANES, depth):
-            store(plane_of(counters, plane), bit_plane(budget, plane))
+        start = budget ^ 15 * clear
+        low = bit_plane(start, 0), bit_plane(start, 1), bit_plane(start, 2)
+        eights, sixteens, thirty_twos = bit_plane(start, 3), bit_plane(start, 4), bit_plane(start, 5)
+        if deep:
+            for plane in range(HELD_PLANES, bit_length(budget)):
+                store(plane_of(counters, plane), bit_plane(budget, plane))
 
-    last_lender = address_of(plane_of(counters, max(depth, HELD_PLANES)))
-    longest = _LONGEST_STRETCH if depth > HELD_PLANES else pause
-    stretch = max(budget >> 2 & -2 * BLOCK, BLOCK)  # large budgets run out slowly
-    flip = bit_plane(at >= route.turn, 0)  # without a branch, since queries of either side take turns
-    low, eights, on_set_side = (low[0] ^ flip, low[1] ^ flip, low[2] ^ flip), eights ^ flip, ~flip
-    end = min(route.turn, pause) if at < route.turn else pause
-    while at < pause:
-        if at >= end:
-            low, eights, on_set_side, end = (~low[0], ~low[1], ~low[2]), ~eights, nobody, pause
-        stop, owing = min(max(at + stretch, route.unchecked), at + longest, end), nobody
-        while at < stop:
+    on_set_side, end = ~flip, pause if clear else min(route.turn, pause)
+    while True:
+        stop, owing = min(max(at + BLOCK, route.unchecked), end), bit_plane(0, 0)
+        if deep:
+            stop = min(max(stop, at + (budget >> 2 & -2 * BLOCK)), at + _LONGEST_STRETCH, end)
+        while True:
             first, low = _add_block(panel, route.offsets + 4 * at, low)
             second = on_set_side  # what a block without a miss carries
             if at + BLOCK < stop:
@@ -87,19 +85,25 @@ def count_misses(panel: int, route: Route, at: int, pause: int, rows: Plane, bud
             borrow = _borrow(carry, on_set_side, sixteens)
             owing, thirty_twos = _owe(owing, borrow, thirty_twos), thirty_twos ^ borrow
             at += 2 * BLOCK
-        at, lender = stop, plane_of(counters, HELD_PLANES)
-        while address_of(lender) != last_lender:
+            if at >= stop:
+                break
+        at, lender, higher = stop, plane_of(counters, HELD_PLANES), deep
+        while higher:
             left = load(lender) ^ owing
             store(lender, left)
-            owing = owing & left
-            lender += PANEL_WORDS
+            owing, lender, higher = owing & left, lender + PANEL_WORDS, higher >> 1
         rows = rows & ~owing
         if at >= route.unchecked and not any_row(rows):
             return at
+        if at == pause:
+            break
+        if at == end:
+            low, eights, on_set_side, end = (~low[0], ~low[1], ~low[2]), ~eights, bit_plane(0, 0), pause
 
     store(counters, rows)
-    for plane in range(3):
-        store(plane_of(counters, plane), low[plane] ^ ~on_set_side)
+    store(plane_of(counters, 0), low[0] ^ ~on_set_side)
+    store(plane_of(counters, 1), low[1] ^ ~on_set_side)
+    store(plane_of(counters, 2), low[2] ^ ~on_set_side)
     store(plane_of(counters, 3), eights ^ ~on_set_side)
     store(plane_of(counters, 4), sixteens)
     store(plane_of(counters, 5), thirty_twos)
@@ -112,9 +116,10 @@ def plane_of(counters: Pointer, plane: int) -> Pointer:
 
 
 @step
-def _resume(counters: Pointer) -> tuple[Plane, LowPlanes, Plane, Plane, Plane]:
-    low = load(plane_of(counters, 0)), load(plane_of(counters, 1)), load(plane_of(counters, 2))
-    return load(counters), low, load(plane_of(counters, 3)), load(plane_of(counters, 4)), load(plane_of(counters, 5))
+def _resume(counters: Pointer, flip: Plane) -> tuple[Plane, LowPlanes, Plane, Plane, Plane]:
+    low = load(plane_of(counters, 0)) ^ flip, load(plane_of(counters, 1)) ^ flip, load(plane_of(counters, 2)) ^ flip
+    high = load(plane_of(counters, 3)) ^ flip, load(plane_of(counters, 4)), load(plane_of(counters, 5))
+    return load(counters), low, high[0], high[1], high[2]
 
 
 @step

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 from uuid import uuid4
 
+import llvmlite.binding as llvm
 import numba
 from numba.core import caching, codegen, compiler, serialize
 from numba.extending import register_jitable
@@ -73,8 +74,11 @@ def entry(compiled: Function, signature: str) -> Function:
 
 def cpu_has(feature: str) -> bool:
     """Whether kernels are compiled for a CPU with this feature, which `NUMBA_CPU_FEATURES` may hide."""
-    features = codegen.get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
-    return f"+{feature}" in features.split(",")
+    return f"+{feature}" in _features().split(",")
+
+
+def _features() -> str:
+    return str(codegen.get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES)
 
 
 def _for_kernels(function: Function, forceinline: bool, **more: object) -> Function:
@@ -120,6 +124,14 @@ class _KernelCompiler(compiler.Compiler):  # type: ignore[misc]
 
 class _KernelLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
     """Links the steps that its steps call, so that each is copied once and not into every caller on the way."""
+
+    def _optimize_final_module(self) -> None:
+        """Loops here are short, or wide already. Tuned for a recent CPU, LLVM would unroll them into slower code."""
+        tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+        tuning.loop_vectorization, tuning.loop_interleaving = True, False
+        any_cpu = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(features=_features())
+        builder = llvm.create_pass_builder(any_cpu, tuning)
+        builder.getModulePassManager().run(self._final_module, builder)
 
     def add_linking_library(self, library: Any) -> None:
         if library not in self._linking_libraries:

@@ -24,7 +24,7 @@ AVX512 = cpu_has("avx512f")
 LANE_WORDS = 8
 LANE_BYTES = 8 * LANE_WORDS
 LANE_ROWS = 64 * LANE_WORDS
-PANEL_LANES = 2 if cpu_has("avx2") else 1
+PANEL_LANES = 2 if AVX512 else 1
 PANEL_WORDS = PANEL_LANES * LANE_WORDS
 PANEL_BYTES = PANEL_LANES * LANE_BYTES
 PANEL_ROWS = PANEL_LANES * LANE_ROWS
@@ -126,9 +126,11 @@ def _truth_table(table: int, builder: Any, *planes: Any) -> Any:
 
 @_instruction(types.boolean(_PLANE))
 def any_row(builder: Any, plane: Any) -> Any:
-    """Each form becomes one test of a register. LLVM may turn a reduction of the words into six steps."""
-    flags = _occupied_words(builder, plane) if AVX512 else builder.bitcast(plane, ir.IntType(PANEL_ROWS))
-    return builder.icmp_unsigned("!=", flags, flags.type(0))
+    """The plane is folded into one register, and that is tested. Left to itself, LLVM would take out each word."""
+    while (words := plane.type.count) > (LANE_WORDS if AVX512 else 4):
+        halves = (_shuffle(builder, plane, plane, range(first, first + words // 2)) for first in (0, words // 2))
+        plane = builder.or_(*halves)
+    return builder.icmp_unsigned("!=", _occupied_words(builder, plane), _I64(0))
 
 
 @_instruction(types.int64(_PLANE))
@@ -138,8 +140,8 @@ def count_rows(builder: Any, plane: Any) -> Any:
 
 
 def _occupied_words(builder: Any, plane: Any) -> Any:
-    flags = builder.icmp_unsigned("!=", plane, ir.Constant(_VECTOR, None))
-    return builder.zext(builder.bitcast(flags, ir.IntType(PANEL_WORDS)), _I64)
+    flags = builder.icmp_unsigned("!=", plane, ir.Constant(plane.type, None))
+    return builder.zext(builder.bitcast(flags, ir.IntType(plane.type.count)), _I64)
 
 
 occupied_words = _instruction(types.int64(_PLANE))(_occupied_words)

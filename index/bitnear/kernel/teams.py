@@ -129,9 +129,10 @@ def _count_leg(visit: Visit, query: Query, at: int, leg: int, counters: Pointer)
     scratch, kind = visit.scratch, int(visit.fold > 1)
     route, pause = _route_of(query, query.patience[kind]), min(at + leg, query.length)
     counted = count_misses(address_of(scratch.copy), route, at, pause, load(scratch.allowed), query.budget, counters)
-    if counted != STILL_IN or pause == route.length:
-        looked_in_vain = route.unchecked < min(counted, route.length)
-        query.patience[kind] = max(query.patience[kind] + (_MORE_PATIENT if looked_in_vain else _LESS_PATIENT), 0)
+    if counted <= route.unchecked:
+        query.patience[kind] = max(query.patience[kind] + _LESS_PATIENT, 0)
+    elif counted != STILL_IN or pause == route.length:
+        query.patience[kind] += _MORE_PATIENT if route.unchecked < route.length else 0
     return counted == STILL_IN
 
 
@@ -161,8 +162,8 @@ def _fetch_leg(query: Query, at: int) -> None:
 def _fetch_next_panel(visit: Visit, stored: Pointer, columns: int) -> None:
     """Start on so many more of its columns, so that it has arrived by the time it is copied."""
     tally = record_at(visit.scratch.tally, TALLY)
-    end = min(tally.fetched + columns, visit.tiling.columns)
-    while tally.fetched < end:
+    while tally.fetched < visit.tiling.columns and columns:
+        columns -= 1
         for lane in range(PANEL_LANES, 2 * PANEL_LANES):
             prefetch_further(address_of(stored + tally.fetched * visit.tile.stride) + lane * LANE_BYTES)
         tally.fetched += 1
