@@ -17,7 +17,7 @@ from bitnear.kernel.tiles import open_tiling
 from bitnear.kernel.visits import TALLY
 from bitnear.measures.formulas import FIRST_CURVED, Terms
 from bitnear.packing import Packed
-from bitnear.results import Distances, Integers
+from bitnear.results import Integers
 
 ALL_TILES = Stripe(0, 1, 0)
 
@@ -45,21 +45,15 @@ def traverse(parts: Integers, queries: Packed, criteria: Criteria, allowance: in
     A row of `parts` holds the address of some `Tiles`, that of their mask or 0, and the first lane to search, which
     is even. The calling thread must hold whatever lies at these addresses and at the stripe's.
     """
-    memory, hits, spared, crowded = _compiled()(parts, queries, criteria, allowance, stripe)
+    memory, hits, spared, crowded = compiled_traversal()(parts, queries, criteria, allowance, stripe)
     keys, distances = np.ndarray(hits, _INTEGER, memory), np.ndarray(hits, _FLOAT, memory, 8 * hits)
     offsets = np.ndarray(len(queries) + 1, _INTEGER, memory, 16 * hits)
     return tuple.__new__(Found, (offsets, keys, distances, spared, crowded))
 
 
-def traverse_once(parts: Integers, query: Packed, criteria: Criteria) -> tuple[Integers, Distances, int]:
-    """As `traverse` for a lone query, and sooner: a row of keys, a row of distances, and how many were spared."""
-    memory, hits, spared, _ = _compiled()(parts, query, criteria, criteria.k, ALL_TILES)
-    return np.ndarray((1, hits), _INTEGER, memory), np.ndarray((1, hits), _FLOAT, memory, 8 * hits), spared
-
-
 @cache
-def _compiled() -> Any:
-    """Named tuples cross this border as plain ones, which Numba passes several times as fast."""
+def compiled_traversal() -> Any:
+    """`_traverse`. Named tuples cross this border as plain ones, which Numba passes several times as fast."""
     criteria = "Tuple((UniTuple(int64, 4), int64, int64, float64, boolean, boolean, boolean))"
     return entry(_traverse, f"(int64[:, ::1], uint8[:, ::1], {criteria}, int64, UniTuple(int64, 3))")
 

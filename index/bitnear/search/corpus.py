@@ -11,7 +11,7 @@ from bitnear.errors import InvalidInput, LimitExceeded
 from bitnear.kernel.found import Found, chain, merge
 from bitnear.kernel.schedule import Stripe
 from bitnear.kernel.tiles import Mask, Tiles
-from bitnear.kernel.traversal import Criteria, traverse, traverse_once
+from bitnear.kernel.traversal import Criteria, traverse
 from bitnear.measures.formulas import HAMMING
 from bitnear.measures.measure import Measure
 from bitnear.options import WorkOptions
@@ -57,7 +57,6 @@ class Corpus:
 
     def __init__(self, bits: int, parts: Sequence[Part]) -> None:
         self.bits, self._length = bits, byte_length(bits)
-        self._lone_query = (1, self._length) if self.local else None  # the shape of one that is searched here
         # The largest part is the likeliest to hold near rows, which shrink the radius for the others.
         self.parts = sorted((part for part in parts if len(part.tiles)), key=lambda part: -len(part.tiles))
         self.slots = self.cost = self.max_ones = 0
@@ -119,10 +118,9 @@ class Corpus:
         if threads is not None and (type(threads) is not int or threads < 1):
             threads = whole_number("threads", threads, 1)
         allowance = UNLIMITED if max_hits is None else max_hits
-        small = count <= _FEW_QUERIES and count * self.cost < _POOL_COST
-        if (small or count == threads == 1) and self.local and not LEAST_K <= criteria.k < UNLIMITED:
+        if self.runs_at_once(count, criteria.k, threads):
             found = traverse(self.table, queries, criteria, allowance)
-        elif small or count == 1:
+        elif count == 1 or self._is_small(count):
             found = self.traverse(queries, criteria, allowance, stripes=self.stripes(threads))
         else:
             found = self._traverse_in_blocks(queries, criteria, threads, allowance, progress)
@@ -132,16 +130,10 @@ class Corpus:
             )
         return found
 
-    def nearest(
-        self, queries: Packed, criteria: Criteria, threads: int | None, progress: Progress | None
-    ) -> tuple[Integers, Distances, int]:
-        """Where each query has as many hits as any other: a row of keys and of distances for each, and `spared`."""
-        alone = self.cost < _POOL_COST if threads is None else threads == 1 and type(threads) is int
-        if alone and queries.shape == self._lone_query and criteria.k < LEAST_K:
-            return traverse_once(self.table, queries, criteria)
-        _, keys, distances, spared, _ = self.answer(queries, criteria, threads, None, progress)
-        shape = len(queries), min(criteria.k, len(self))
-        return keys.reshape(shape), distances.reshape(shape), spared
+    def runs_at_once(self, queries: int, k: int, threads: int | None) -> bool:
+        """Whether so many queries are best given straight to the kernel, on the caller's thread."""
+        unshared = self._is_small(queries) or queries == threads == 1
+        return unshared and self.local and not LEAST_K <= k < UNLIMITED
 
     def traverse(
         self, queries: Packed, criteria: Criteria, allowance: int, start: tuple[int, int] = (0, 0), stripes: int = 1
@@ -237,6 +229,9 @@ class Corpus:
         rows = np.empty((len(queries), 2 * self._length), np.uint8)
         rows[:, : self._length], rows[:, self._length :] = queries, masks
         return rows, criteria._replace(masked=True)
+
+    def _is_small(self, queries: int) -> bool:
+        return queries <= _FEW_QUERIES and queries * self.cost < _POOL_COST
 
     def _traverse_stripe(
         self,

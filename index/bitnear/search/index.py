@@ -33,6 +33,7 @@ from bitnear.results import Distances, Integers, Matches, Neighbours, Pairs, Ran
 from bitnear.search.corpus import Corpus, Part, masks_of
 from bitnear.search.index_file import load_index, save_index
 from bitnear.search.join import Join
+from bitnear.search.lone import LoneSearch
 from bitnear.search.one_list import rank
 from bitnear.search.planner import DEFAULT_K, PlannedSearch, needed, plan_search
 from bitnear.work import FilePath, Progress
@@ -74,6 +75,10 @@ class Index:
         self._tiles = build_tiles(rows, self.bits, np.arange(len(rows)))
         self.corpus = Corpus(self.bits, [Part(self._tiles)])
         self._traits = _Traits(self.bits, self.corpus.max_ones, self.measure, self.beta)
+        self._lone: LoneSearch | None = None
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_lone": None}
 
     @staticmethod
     def load(path: FilePath) -> "Index":
@@ -122,18 +127,24 @@ class Index:
         progress: Progress | None = None,
     ) -> Neighbours:
         """The k nearest rows of each query, or all the rows if there are fewer."""
-        # On a small index each Python call is a few percent, which is why this one spells its options out.
+        if (lone := self._lone) is not None and mask is None:  # for its sake, this call spells its options out
+            found = lone.search(queries, k, measure, beta, strategy, threads, weights)
+            if found is not None:
+                return found
         corpus, packed = self.corpus, pack_queries(queries, self.bits, self._input_order, self.pack)
         try:
-            planned = _plan_nearest(self._traits, k, measure, beta, weights, strategy)
+            planned, immutable = _plan_nearest(self._traits, k, measure, beta, weights, strategy), True
         except TypeError:  # an option, such as a list of weights, that no cache can hold
-            planned = _plan_nearest.__wrapped__(self._traits, k, measure, beta, weights, strategy)
-        criteria = planned.criteria
+            planned, immutable = _plan_nearest.__wrapped__(self._traits, k, measure, beta, weights, strategy), False
+        criteria, count = planned.criteria, len(packed)
         if mask is not None:
-            packed, criteria = corpus.masked(packed, criteria, self._masks(mask, len(packed)))
-        rows, distances, spared = corpus.nearest(packed, criteria, threads, progress)
-        plan = planned.report(spared, len(packed) * corpus.slots) if spared else planned.unspared
-        return tuple.__new__(Neighbours, (rows, distances, plan))
+            packed, criteria = corpus.masked(packed, criteria, self._masks(mask, count))
+        _, rows, distances, spared, _ = corpus.answer(packed, criteria, threads, None, progress)
+        as_stored = self._input_order == "big" and self.bits % 8 == 0
+        if count == 1 and immutable and as_stored and corpus.runs_at_once(1, criteria.k, threads):
+            self._lone = LoneSearch(corpus, planned, (k, measure, beta, strategy, threads, weights))
+        shape, plan = (count, min(criteria.k, corpus.slots)), planned.report(spared, count * corpus.slots)
+        return tuple.__new__(Neighbours, (rows.reshape(shape), distances.reshape(shape), plan))
 
     def within(
         self,

@@ -2,7 +2,7 @@
 
 import math
 from functools import lru_cache
-from typing import NamedTuple, get_args
+from typing import get_args
 
 from bitnear.arguments import one_of
 from bitnear.errors import InvalidInput
@@ -15,20 +15,20 @@ from bitnear.results import Plan
 UNLIMITED = 1 << 56
 DEFAULT_K = 10
 
+_new = tuple.__new__  # a named tuple's own constructor is a Python call
 
-class PlannedSearch(NamedTuple):
+
+class PlannedSearch:
     """A search, ready for any queries."""
 
-    criteria: Criteria
-    unspared: Plan  # its plan if pivots spare nothing
+    def __init__(self, criteria: Criteria, strategy: str, reason: str, measure: str) -> None:
+        self.criteria, self._strategy, self._reason, self._measure = criteria, strategy, reason, measure
+        self._unspared = Plan(strategy, reason, 1.0, measure)
 
     def report(self, spared: int, comparisons: int) -> Plan:
-        plan = self.unspared
-        return (
-            tuple.__new__(Plan, (plan.strategy, plan.reason, 1 - spared / comparisons, plan.measure, True))
-            if spared
-            else plan
-        )
+        if not spared:
+            return self._unspared
+        return _new(Plan, (self._strategy, self._reason, 1 - spared / comparisons, self._measure, True))
 
 
 def needed(radius: float | None) -> float:
@@ -49,7 +49,7 @@ def plan_search(
         reason = f"{one_of('strategy', strategy, get_args(Strategy))} was asked for by name"
     k = UNLIMITED if k is None else min(k, UNLIMITED)
     criteria = Criteria(measure.terms, bits, k, math.inf if radius is None else radius, strategy == "pivot")
-    return PlannedSearch(criteria, Plan(strategy, reason, 1.0, measure.name))
+    return PlannedSearch(criteria, strategy, reason, measure.name)
 
 
 @lru_cache(maxsize=1024)
