@@ -8,7 +8,7 @@ from bitnear.kernel.grouping import AHEAD, Words, by_likeness, expect_row, froze
 from bitnear.kernel.jit import kernel, step
 from bitnear.kernel.lanes import LANE_ROWS, LANE_WORDS, popcount
 from bitnear.kernel.pointers import Pointer, address_of, pointer_at, pointer_to
-from bitnear.kernel.tiles import GRADES, Shape, Tile, Tiles, Tiling, open_tile, open_tiling, stored_lanes, transpose
+from bitnear.kernel.tiles import BLANKS, GRADES, Shape, Tile, Tiles, Tiling, open_tile, open_tiling, transpose
 from bitnear.packing import Packed
 from bitnear.results import Integers
 
@@ -73,8 +73,9 @@ def _fill(address: int, words: Words, order: Integers) -> None:
             _write_lane(tiling, slot // LANE_ROWS, words, pointer_to(order) + slot, pointer_to(block))
         tile = open_tile(tiling, number)
         _measure_columns(tiling, tile)
-        for column in range(tiling.columns if tiling.summarised else 0):
-            _summarise(tile.columns + column * tile.stride, tile.lanes * LANE_WORDS)
+        for column in range(tiling.columns + BLANKS if tiling.summarised else 0):
+            at = column * tile.stride
+            _summarise(tile.columns + at, tile.lanes * LANE_WORDS, pointer_at(address_of(tile.summary + at), np.uint16))
 
 
 @step
@@ -144,14 +145,13 @@ def _measure_columns(tiling: Tiling, tile: Tile) -> None:
         tiling.at.grades[tile.number * tiling.columns + column] = min(int(GRADES * angle), GRADES - 1)
         least, greatest, total = min(least, density), max(greatest, density), total + ones
     tiling.at.contrast[tile.number], tiling.at.typical[tile.number] = greatest - least, total // size
-    for word in range(stored_lanes(tiling, tile.lanes) * LANE_WORDS):
+    for word in range(tile.lanes * LANE_WORDS):
         tile.columns[(tiling.columns + 1) * tile.stride + word] = -1
 
 
 @step
-def _summarise(column: Pointer, words: int) -> None:
-    """Write the summary of a column of so many words after them. The masks are those of a FOLD of four."""
-    summary = pointer_at(address_of(column + words), np.uint16)
+def _summarise(column: Pointer, words: int, summary: Pointer) -> None:
+    """Write the summary of a column of so many words, 16 bits for each. The masks are those of a FOLD of four."""
     for word in range(words):
         bits = column[word] | column[word] >> 1
         bits = (bits | bits >> 2) & 0x1111111111111111

@@ -22,7 +22,7 @@ def summary_of(visit: Visit, panels: int) -> Visit:
     while left:
         group = lowest_bit(left) // FOLD
         groups, left = groups | 1 << group, left & ~group_of(group)
-    summary = Tile(tile.number, tile.first_lane, tile.lanes, tile.columns + tile.lanes * LANE_WORDS, tile.stride)
+    summary = Tile(tile.number, tile.first_lane, tile.lanes, tile.summary, tile.summary, tile.stride)
     return Visit(visit.tiling, summary, groups, visit.mask, visit.scratch, FOLD, panels)
 
 

@@ -23,7 +23,7 @@ from bitnear.kernel.pointers import Pointer, pointer_at, pointer_to
 from bitnear.packing import Packed, byte_length, ceil_div
 from bitnear.results import Integers
 
-LAYOUT = 6
+LAYOUT = 7
 """Raise this with any change to the buffer: stored segments of another layout are rebuilt."""
 
 GRADES = 32
@@ -184,6 +184,7 @@ class Tile(NamedTuple):
     first_lane: int
     lanes: int
     columns: Pointer
+    summary: Pointer  # its columns, if it has one
     stride: int  # the words from one column to the next
 
 
@@ -219,9 +220,10 @@ def open_tile(tiling: Tiling, number: int) -> Tile:
     first_lane, start = number * tiling.tile_lanes, band * band_lanes
     spacer = min(tiling.lanes, tiling.tile_lanes) >= _SPACED_LANES
     before = (stored_lanes(tiling, start) + band * spacer) * (tiling.columns + BLANKS)
-    columns = tiling.at.columns + (before + stored_lanes(tiling, first_lane - start)) * LANE_WORDS
-    stride = (stored_lanes(tiling, min(band_lanes, tiling.lanes - start)) + spacer) * LANE_WORDS
-    return Tile(number, first_lane, min(tiling.tile_lanes, tiling.lanes - first_lane), columns, stride)
+    band_start, lanes, inside = tiling.at.columns + before * LANE_WORDS, min(band_lanes, tiling.lanes - start), first_lane - start
+    columns, summary = band_start + inside * LANE_WORDS, band_start + (lanes + inside // FOLD) * LANE_WORDS
+    stride = (stored_lanes(tiling, lanes) + spacer) * LANE_WORDS
+    return Tile(number, first_lane, min(tiling.tile_lanes, tiling.lanes - first_lane), columns, summary, stride)
 
 
 @step
