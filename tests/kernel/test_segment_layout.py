@@ -9,7 +9,7 @@ from bitnear.kernel import building
 from bitnear.kernel.grouping import Cell, Grouping
 from bitnear.kernel.tiles import LAYOUT
 
-DIGESTS = {6: "c747ca63fea8a889"}
+DIGESTS = {7: "92b9671afcdd1b54"}
 """When this test fails, raise `LAYOUT` and put the new digest here under that number."""
 
 

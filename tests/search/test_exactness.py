@@ -16,6 +16,7 @@ import naive
 import samples
 from bitnear import Index, Measure
 from bitnear.kernel.building import build_tiles
+from bitnear.kernel.jit import cpu_has
 from bitnear.kernel.tiles import slot_mask
 from bitnear.search import corpus, guessing
 from bitnear.search.corpus import Corpus, Part
@@ -96,7 +97,7 @@ def test_wide_tiles_and_a_large_batch():
 
 @pytest.mark.parametrize("name", ["hamming", "jaccard", "yule"])
 @pytest.mark.parametrize(("count", "bits"), [(18_000, 100), (9000, 1100), (1500, 9000)])
-def test_batches_that_copy_their_panels_and_count_in_legs(count, bits, name):
+def test_batches_that_copy_their_panels(count, bits, name):
     rng = np.random.default_rng(bits)
     vectors = samples.awkward(count + 70, bits) ^ (rng.integers(3, size=(count + 70, bits), dtype=np.uint8) == 0)
     rows, queries = vectors[:count], vectors[count:]
@@ -104,6 +105,44 @@ def test_batches_that_copy_their_panels_and_count_in_legs(count, bits, name):
     assert hits_of(index.search(queries, 30, name, threads=1))[::9] == expected
     near = hits_of(index.within(queries, expected[0][1][-1], measure=name, k=30, threads=1))[::9]
     assert near == [naive.nearest(rows, query, 30, expected[0][1][-1], measure=name) for query in queries[::9]]
+
+
+@pytest.mark.parametrize("name", naive.MEASURES)
+def test_every_measure_in_squads(name):
+    """Dense queries of either side, and copies of one, far from all rows."""
+    rng = np.random.default_rng(0)
+    rows, queries = (rng.random((count, 701)) < rng.uniform(0.4, 0.6, (count, 1)) for count in (2500, 11))
+    queries[4:7], queries[8] = queries[3], ~queries[9]
+    index = Index(rows)
+    for options in variants(name):
+        check(index, rows, queries, (1, 40), measure=name, **options)
+
+
+@pytest.mark.parametrize("queries", [4, 5, 6, 7, 33])
+@pytest.mark.parametrize("bits", [640, 1016, 1024, 1025])
+def test_squads_that_are_not_full_and_counts_that_fill_their_planes(bits, queries):
+    rng = np.random.default_rng(bits)
+    batch = rng.permuted(np.tile(np.arange(bits) < (bits + 1) // 2, (queries, 1)), axis=1)
+    rows = np.vstack(
+        [rng.random((1100, bits)) < 0.5, batch, ~batch, np.zeros((1, bits), bool), np.ones((1, bits), bool)]
+    )
+    index = Index(rows)
+    for k in (3, len(rows)):
+        assert hits_of(index.search(batch, k, "hamming", threads=1)) == [
+            naive.nearest(rows, query, k, measure="hamming") for query in batch
+        ]
+    counts = [((rows ^ query).sum(axis=1) <= bits // 2).sum() for query in batch]
+    assert index.count_within(batch, bits // 2, measure="hamming", threads=1).tolist() == counts
+
+
+def test_squads_under_a_mask_of_rows():
+    rng = np.random.default_rng(1)
+    rows, queries, allowed = rng.random((20_000, 768)) < 0.5, rng.random((9, 768)) < 0.5, rng.random(20_000) < 0.01
+    tiles = build_tiles(np.packbits(rows, axis=1), 768, np.arange(len(rows)))
+    masked, keys = Corpus(768, [Part(tiles, slot_mask(allowed[tiles.keys]))]), np.flatnonzero(allowed)
+    found = masked.search(np.packbits(queries, axis=1), masked.plan(Measure.parse(), 5), {"threads": 1})
+    ranked = [naive.nearest(rows[allowed], query, 5) for query in queries]
+    assert hits_of(found) == [(keys[order].tolist(), distances) for order, distances in ranked]
 
 
 @pytest.mark.parametrize(("count", "bits"), [(40_000, 520), (70_000, 2000)])
@@ -254,8 +293,12 @@ def test_scipy_agrees_on_mixed_vectors(name, theirs, scale):
     np.testing.assert_allclose(found.distances, expected, rtol=0, atol=1e-12)
 
 
-def test_the_same_answers_without_vector_extensions():
-    chosen = "(many_tiles or legs) and hamming or many_tiles and correlation or suspected and 26113"
+@pytest.mark.parametrize("features", ["", "+avx2"])
+def test_the_same_answers_with_fewer_vector_extensions(features):
+    if features and not cpu_has("avx512f"):
+        pytest.skip("the other tests use AVX2, or this CPU has none")
+    chosen = "(many_tiles or copy_their or in_squads) and hamming or many_tiles and correlation or suspected and 26113"
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", chosen]
-    run = subprocess.run(command, env=os.environ | {"NUMBA_CPU_NAME": "generic"}, capture_output=True, text=True)
-    assert "8 passed" in run.stdout, run.stdout
+    environment = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": features}
+    run = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert "9 passed" in run.stdout, run.stdout

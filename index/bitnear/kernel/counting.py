@@ -16,6 +16,8 @@ import numpy as np
 from bitnear.kernel.jit import step
 from bitnear.kernel.lanes import (
     AVX512,
+    LANE_BYTES,
+    PANEL_LANES,
     PANEL_WORDS,
     Plane,
     any_row,
@@ -23,6 +25,7 @@ from bitnear.kernel.lanes import (
     bit_plane,
     gate,
     load,
+    prefetch,
     store,
 )
 from bitnear.kernel.pointers import Pointer, pointer_at
@@ -49,6 +52,7 @@ class Route(NamedTuple):
     turn: int  # how many belong to the set side
     length: int
     unchecked: int  # how many of them to count before the first look at whether any row is still in
+    lead: int  # how far ahead of the count they are fetched into the first-level cache; 0 if they are there
 
 
 @step
@@ -76,11 +80,11 @@ def count_misses(panel: int, route: Route, at: int, pause: int, rows: Plane, bud
         if deep:
             stop = min(max(stop, at + (budget >> 2 & -2 * BLOCK)), at + _LONGEST_STRETCH, end)
         while True:
-            first, low = _add_block(panel, route.offsets + 4 * at, low)
+            first, low = _add_block(panel, route, at, low)
             second = on_set_side  # what a block without a miss carries
             if at + BLOCK < stop:
-                second, low = _add_block(panel, route.offsets + 4 * (at + BLOCK), low)
-            carry, eights = _add(eights, first, second)
+                second, low = _add_block(panel, route, at + BLOCK, low)
+            carry, eights = add(eights, first, second)
             sixteens = _odd(sixteens, carry, on_set_side)
             borrow = _borrow(carry, on_set_side, sixteens)
             owing, thirty_twos = _owe(owing, borrow, thirty_twos), thirty_twos ^ borrow
@@ -123,12 +127,14 @@ def _resume(counters: Pointer, flip: Plane) -> tuple[Plane, LowPlanes, Plane, Pl
 
 
 @step
-def _add_block(panel: int, offsets: int, low: LowPlanes) -> tuple[Plane, LowPlanes]:
+def _add_block(panel: int, route: Route, at: int, low: LowPlanes) -> tuple[Plane, LowPlanes]:
     """Add eight columns to the ones, twos and fours, and return the eights that carry over beside those."""
-    pairs, (ones, twos, fours) = pointer_at(offsets, np.int64), low
+    pairs, (ones, twos, fours) = pointer_at(route.offsets + 4 * at, np.int64), low
+    if route.lead:
+        _fetch_block(panel, pairs + (route.lead >> 1))
     first, ones, twos = _add_four(panel, pairs, ones, twos)
     second, ones, twos = _add_four(panel, pairs + 2, ones, twos)
-    carry, fours = _add(fours, first, second)
+    carry, fours = add(fours, first, second)
     return carry, (ones, twos, fours)
 
 
@@ -137,20 +143,34 @@ def _add_four(panel: int, offsets: Pointer, ones: Plane, twos: Plane) -> tuple[P
     """Add four columns, and return the fours that carry over, the ones and the twos."""
     first, ones = _add_two(panel, offsets[0], ones)
     second, ones = _add_two(panel, offsets[1], ones)
-    carry, twos = _add(twos, first, second)
+    carry, twos = add(twos, first, second)
     return carry, ones, twos
 
 
 @step
 def _add_two(panel: int, offsets: int, ones: Plane) -> tuple[Plane, Plane]:
-    """Both offsets come in one word, because loads are what the CPU runs short of here."""
-    one, other = panel + (offsets & 0xFFFFFFFF), panel + (offsets >> 32 & 0xFFFFFFFF)
-    carry, ones = _add(ones, load(pointer_at(one, np.int64)), load(pointer_at(other, np.int64)))
+    one, other = _two_columns(panel, offsets)
+    carry, ones = add(ones, load(pointer_at(one, np.int64)), load(pointer_at(other, np.int64)))
     return carry, ones
 
 
 @step
-def _add(x: Plane, y: Plane, z: Plane) -> tuple[Plane, Plane]:
+def _fetch_block(panel: int, pairs: Pointer) -> None:
+    for pair in range(BLOCK // 2):
+        one, other = _two_columns(panel, pairs[pair])
+        for lane in range(PANEL_LANES):
+            prefetch(one + lane * LANE_BYTES)
+            prefetch(other + lane * LANE_BYTES)
+
+
+@step
+def _two_columns(panel: int, offsets: int) -> tuple[int, int]:
+    """Both offsets come in one word, because loads are what the CPU runs short of here."""
+    return panel + (offsets & 0xFFFFFFFF), panel + (offsets >> 32 & 0xFFFFFFFF)
+
+
+@step
+def add(x: Plane, y: Plane, z: Plane) -> tuple[Plane, Plane]:
     """A full adder for every row: the carries and the sums. With AVX-512 each overwrites a plane that is done with."""
     sums = _odd(x, y, z)
     return _carry_by_sum(y, z, sums) if AVX512 else (x ^ y | y ^ z) ^ sums, sums

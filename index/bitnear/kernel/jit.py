@@ -3,6 +3,7 @@
 This is the one file that reaches into Numba's private names, and tests/kernel/test_compiling.py fails if they move.
 """
 
+import gc
 import hashlib
 import pickle
 import sys
@@ -119,7 +120,13 @@ class _KernelCompiler(compiler.Compiler):  # type: ignore[misc]
     def compile_extra(self, function: Callable[..., Any]) -> Any:
         self.state.library = _KernelLibrary(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
-        return super().compile_extra(function)
+        collecting = gc.isenabled()
+        gc.disable()  # Numba keeps nearly all that it makes, and the search for garbage would take an eighth of the time
+        try:
+            return super().compile_extra(function)
+        finally:
+            if collecting:
+                gc.enable()
 
 
 class _KernelLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]

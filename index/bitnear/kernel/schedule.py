@@ -17,6 +17,7 @@ from bitnear.kernel.query import BOTH, NO_KEY, QUERY, QUERY_BYTES, SET, Query
 from bitnear.kernel.ranking import key_of, put
 from bitnear.kernel.routes import LEAST_CONTRAST, choose_side, expect_visit
 from bitnear.kernel.screening import worth_screening
+from bitnear.kernel.squads import worth_squads
 from bitnear.kernel.streaming import stream
 from bitnear.kernel.survey import bound_tiles, rank_tiles
 from bitnear.kernel.sweeping import sweep, worth_sweeping
@@ -72,11 +73,14 @@ def carve(address: int, count: int, bits: int, tiles: int, tile_lanes: int, curv
     starts, at = _take(at, GRADES, np.int64)
     allowed, at = _take(at, PANEL_WORDS, np.int64)
     counters, at = _take(at, max(min(count, TEAM), panels) * COUNTER_WORDS, np.int64)
+    running, at = _take(at, COUNTER_WORDS, np.int64)
     budgets, at = _take(at, panels, np.int64)
     copy, at = _take(at, (64 * words + BLANKS) * PANEL_WORDS if count > 1 else 0, np.int64)
     columns, at = _take(at, count * 64 * words, np.uint16)
-    routes, at = _take(at, count * (64 * words + 2 * BLOCK), np.uint32)
-    scratch = Scratch(address_of(tally), visitors, wanted, takers, routes, starts, counters, budgets, allowed, copy)
+    routes, at = _take(at, (count + 1) * (64 * words + 2 * BLOCK), np.uint32)  # one more for a `Route.lead`
+    scratch = Scratch(
+        address_of(tally), visitors, wanted, takers, routes, starts, counters, budgets, running, allowed, copy
+    )
     return Workspace(
         count, address_of(records), memos, own_words, apart, rounds, sums, nearest, columns, scratch, at + _LINE
     )
@@ -129,7 +133,8 @@ def _read_tile(visit: Visit, visitors: int) -> None:
         screens = visitors > 1 and visit.tiling.summarised
         reads += width // 2 if screens and worth_screening(query, budget_for(query, SET, typical, typical)) else width
     if worth_sweeping(visit.tiling, reads):
-        sweep(visit, visitors)
+        one_sided = query.side != BOTH and not visit.tiling.summarised
+        sweep(visit, visitors, one_sided and worth_squads(visit.tiling.columns, visitors, reads))
     else:
         for i in range(visitors):
             stream(visit, record_at(visit.scratch.visitors[i], QUERY), False)

@@ -6,7 +6,7 @@ more than they do: if it overspends the largest of their budgets, they are all o
 
 from bitnear.kernel.harvest import still_within
 from bitnear.kernel.jit import step
-from bitnear.kernel.lanes import LANE_ROWS, LANE_WORDS, PANEL_LANES, PANEL_WORDS, load, lowest_bit, occupied_words
+from bitnear.kernel.lanes import LANE_ROWS, PANEL_LANES, PANEL_WORDS, load, lowest_bit, occupied_words
 from bitnear.kernel.pointers import Pointer
 from bitnear.kernel.query import SET, Query, first_bits
 from bitnear.kernel.tiles import FOLD, Tile

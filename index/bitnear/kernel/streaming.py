@@ -116,7 +116,7 @@ def _count_leg(visit: Visit, query: Query, waiting: int, ready: int, at: int, le
             fetched = live ^ _fetch(visit, query, live & ~fetched, pause, min(pause + leg, query.length))
         number, waiting = lowest_bit(waiting), waiting & waiting - 1
         budget, counters = scratch.budgets[number], scratch.counters + number * COUNTER_WORDS
-        route = Route(query.route, query.turn, query.length, min(budget + BLOCK & -BLOCK, query.length))
+        route = Route(query.route, query.turn, query.length, min(budget + BLOCK & -BLOCK, query.length), 0)
         columns = address_of(visit.tile.columns + number * PANEL_WORDS)
         live |= (count_misses(columns, route, at, pause, load(counters), budget, counters) == STILL_IN) << number
     return live, fetched

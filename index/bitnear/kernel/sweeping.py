@@ -6,10 +6,11 @@ a few visitors are not worth sweeping, and are streamed at the end.
 
 from bitnear.kernel.jit import routine, step
 from bitnear.kernel.lanes import PANEL_BYTES, bit_length, lowest_bit
-from bitnear.kernel.pointers import record_at
+from bitnear.kernel.pointers import address_of, record_at
 from bitnear.kernel.query import QUERY
 from bitnear.kernel.routes import plan_route
 from bitnear.kernel.screening import group_of, summary_of
+from bitnear.kernel.squads import SQUAD, plan_stages
 from bitnear.kernel.streaming import stream
 from bitnear.kernel.teams import Takers, sweep_panel
 from bitnear.kernel.tiles import Tiling
@@ -25,14 +26,20 @@ def worth_sweeping(tiling: Tiling, reads: int) -> bool:
 
 
 @routine
-def sweep(visit: Visit, visitors: int) -> None:
+def sweep(visit: Visit, visitors: int, in_squads: bool) -> None:
     """Offer the visitors their hits in the visit's panels, until those pass the allowance."""
     scratch, length, ones = visit.scratch, 0, 0
     for i in range(visitors):
         query = record_at(scratch.visitors[i], QUERY)
-        plan_route(query, visit.tiling, visit.tile, PANEL_BYTES, scratch.routes + length, scratch.starts)
-        length, ones, scratch.wanted[i] = length + query.length, ones + query.ones, visit.panels
-    everyone, unswept = Takers(scratch.visitors, visitors, length // visitors), 0
+        route, ones, scratch.wanted[i] = scratch.routes + length, ones + query.ones, visit.panels
+        if not in_squads:
+            plan_route(query, visit.tiling, visit.tile, PANEL_BYTES, route, scratch.starts)
+            length += query.length
+        elif i % SQUAD == 0:
+            length += plan_stages(
+                scratch.visitors + i, min(SQUAD, visitors - i), visit.tiling.columns, address_of(route)
+            )
+    everyone, unswept = Takers(scratch.visitors, visitors, length // visitors, in_squads), 0
 
     # The round of the tile begins at the visitors' own popcounts, where near rows are likeliest.
     summary = summary_of(visit, visit.panels)
@@ -68,4 +75,4 @@ def _takers_of(scratch: Scratch, everyone: Takers, number: int) -> Takers:
     for i in range(everyone.size):
         scratch.takers[count] = everyone.queries[i]
         count += scratch.wanted[i] >> number & 1
-    return Takers(scratch.takers, count, everyone.length)
+    return Takers(scratch.takers, count, everyone.length, everyone.in_squads)

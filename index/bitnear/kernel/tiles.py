@@ -220,7 +220,11 @@ def open_tile(tiling: Tiling, number: int) -> Tile:
     first_lane, start = number * tiling.tile_lanes, band * band_lanes
     spacer = min(tiling.lanes, tiling.tile_lanes) >= _SPACED_LANES
     before = (stored_lanes(tiling, start) + band * spacer) * (tiling.columns + BLANKS)
-    band_start, lanes, inside = tiling.at.columns + before * LANE_WORDS, min(band_lanes, tiling.lanes - start), first_lane - start
+    band_start, lanes, inside = (
+        tiling.at.columns + before * LANE_WORDS,
+        min(band_lanes, tiling.lanes - start),
+        first_lane - start,
+    )
     columns, summary = band_start + inside * LANE_WORDS, band_start + (lanes + inside // FOLD) * LANE_WORDS
     stride = (stored_lanes(tiling, lanes) + spacer) * LANE_WORDS
     return Tile(number, first_lane, min(tiling.tile_lanes, tiling.lanes - first_lane), columns, summary, stride)

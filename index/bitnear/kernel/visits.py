@@ -27,7 +27,9 @@ TALLY = np.dtype(
     [
         ("allowance", np.int64),  # how many more hits the traversal may collect
         ("skipped", np.int64),  # the rows that queries had no need to count
-        ("fetched", np.int64),  # the columns of a sweep's next panel that are on their way
+        ("next_column", np.int64),  # the address of the first that is not yet on its way, of a sweep's next panel
+        ("unfetched", np.int64),  # how many are not
+        ("share", np.int64),  # how many are fetched at a time
     ]
 )
 
@@ -43,6 +45,7 @@ class Scratch(NamedTuple):
     starts: Pointer  # one for each grade
     counters: Pointer  # COUNTER_WORDS for each panel of a stream, or for each member of a sweep's team
     budgets: Pointer  # one for each panel of a stream
+    running: Pointer  # COUNTER_WORDS for the running count of a squad
     allowed: Pointer  # a plane: the rows of a sweep's panel that count
     copy: Pointer  # of that panel
 

@@ -140,7 +140,7 @@ class Index:
         if mask is not None:
             packed, criteria = corpus.masked(packed, criteria, self._masks(mask, count))
         _, rows, distances, spared, _ = corpus.answer(packed, criteria, threads, None, progress)
-        as_stored = self._input_order == "big" and self.bits % 8 == 0
+        as_stored = type(queries) is np.ndarray and self._input_order == "big" and self.bits % 8 == 0
         if count == 1 and immutable and as_stored and corpus.runs_at_once(1, criteria.k, threads):
             self._lone = LoneSearch(corpus, planned, (k, measure, beta, strategy, threads, weights))
         shape, plan = (count, min(criteria.k, corpus.slots)), planned.report(spared, count * corpus.slots)

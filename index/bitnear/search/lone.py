@@ -11,7 +11,7 @@ import numpy as np
 from bitnear.kernel.traversal import ALL_TILES, compiled_traversal
 from bitnear.results import Neighbours
 from bitnear.search.corpus import Corpus
-from bitnear.search.planner import PlannedSearch
+from bitnear.search.planner import UNLIMITED, PlannedSearch
 
 _ARRAY, _BYTE, _INTEGER, _FLOAT = np.ndarray, np.dtype(np.uint8), np.dtype(np.int64), np.dtype(np.float64)
 _new = tuple.__new__
@@ -26,7 +26,7 @@ class LoneSearch:
         self._traverse, self._criteria = compiled_traversal(), planned.criteria
 
     def search(
-        self, query: Any, k: int, measure: object, beta: object, strategy: object, threads: object, weights: object
+        self, query: Any, k: object, measure: object, beta: object, strategy: object, threads: object, weights: object
     ) -> Neighbours | None:
         """None unless the options are the same, and the query is one vector of adjacent bytes."""
         a, b, c, d, e, f = self._options
@@ -41,6 +41,6 @@ class LoneSearch:
         if query.strides[1] != 1:
             return None
         corpus = self._corpus
-        memory, hits, spared, _ = self._traverse(corpus.table, query, self._criteria, k, ALL_TILES)
+        memory, hits, spared, _ = self._traverse(corpus.table, query, self._criteria, UNLIMITED, ALL_TILES)
         rows, distances = _ARRAY((1, hits), _INTEGER, memory), _ARRAY((1, hits), _FLOAT, memory, 8 * hits)
         return _new(Neighbours, (rows, distances, self._planned.report(spared, corpus.slots)))
