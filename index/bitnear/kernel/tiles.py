@@ -85,9 +85,7 @@ class Tiles:
     def allocate(shape: Shape) -> "Tiles":
         """Tiles of all zeros, for the builder to fill."""
         sections, size = _layout(shape)
-        memory = np.zeros(size + _ALIGNMENT, np.uint8)
-        memory = memory[-memory.ctypes.data % _ALIGNMENT :][:size]
-        header = [*shape, *(start for start, _, _ in sections)]
+        memory, header = aligned_zeros(size), [*shape, *(start for start, _, _ in sections)]
         memory[: 8 * len(header)].view(np.int64)[:] = header
         return Tiles(memory)
 
@@ -95,7 +93,7 @@ class Tiles:
         return self.shape.rows
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Tiles, (self.memory,)
+        return _unpickled, (self.memory,)
 
     @property
     def keys(self) -> Integers:
@@ -127,6 +125,17 @@ class Tiles:
         words = np.empty((len(chosen), ceil_div(self.bits, 64)), np.int64)
         _gather(self.address, chosen[order], order, words)
         return np.ascontiguousarray(words.view(np.uint8)[:, : byte_length(self.bits)])
+
+
+def aligned_zeros(size: int) -> NDArray[np.uint8]:
+    """Memory for tiles: a lane that straddled two cache lines would take twice as long to read."""
+    memory = np.zeros(size + _ALIGNMENT, np.uint8)
+    return memory[-memory.ctypes.data % _ALIGNMENT :][:size]
+
+
+def _unpickled(memory: NDArray[np.uint8]) -> Tiles:
+    (own := aligned_zeros(len(memory)))[:] = memory
+    return Tiles(own)
 
 
 def slot_mask(allowed: NDArray[np.bool_]) -> Mask:

@@ -16,13 +16,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitnear.kernel.found import Found
-from bitnear.kernel.tiles import Mask, Tiles
+from bitnear.kernel.tiles import Mask, Tiles, aligned_zeros
 from bitnear.kernel.traversal import Criteria
 from bitnear.packing import Packed
 from bitnear.search.corpus import Corpus, Part
 from bitnear.search.index import warm_up
 
-_ALIGNMENT = 64
 _GENERATIONS = 4  # of a segment's mask: searches that began before a delete still name the older ones
 
 
@@ -70,8 +69,7 @@ class Shard:
     def receive(self, segment: int, size: int, start: int, chunk: NDArray[np.uint8]) -> bool:
         """Take a segment's next bytes. False if the earlier ones are gone, as after a restart."""
         if start == 0:
-            memory = np.empty(size + _ALIGNMENT, np.uint8)
-            self._arriving = {(segment, 0): memory[-memory.ctypes.data % _ALIGNMENT :][:size]}
+            self._arriving = {(segment, 0): aligned_zeros(size)}
         if (segment, start) not in self._arriving:
             return False
         memory, end = self._arriving.pop((segment, start)), start + len(chunk)
