@@ -2,7 +2,7 @@
 
 from bitnear.kernel.counting import BLOCK
 from bitnear.kernel.jit import routine, step
-from bitnear.kernel.lanes import LANE_BYTES, PANEL_BYTES, PANEL_LANES, PANEL_WORDS, load, prefetch_further, store
+from bitnear.kernel.lanes import LANE_BYTES, PANEL_BYTES, PANEL_LANES, PANEL_WORDS, load, prefetch, prefetch_further, store
 from bitnear.kernel.pointers import Pointer, address_of, record_at
 from bitnear.kernel.visits import TALLY, Visit
 
@@ -13,6 +13,7 @@ _AHEAD = 2 * BLOCK  # columns
 @routine
 def copy_panel(stored: Pointer, stride: int, columns: int, copy: Pointer) -> None:
     for column in range(columns):
+        prefetch(address_of(stored + (column + _AHEAD) * stride))
         store(copy + column * PANEL_WORDS, load(stored + column * stride))
 
 

@@ -50,9 +50,9 @@ class Route(NamedTuple):
 
     offsets: int  # the address of a uint32 for each: its distance in bytes from the panel's first column
     turn: int  # how many belong to the set side
-    length: int
     unchecked: int  # how many of them to count before the first look at whether any row is still in
-    lead: int  # how far ahead of the count they are fetched into the first-level cache; 0 if they are there
+    fetched: int  # the address of a panel whose columns are fetched during the count, one for each that is read; or 0
+    lead: int  # how much further down the route those columns are
 
 
 @step
@@ -130,8 +130,8 @@ def _resume(counters: Pointer, flip: Plane) -> tuple[Plane, LowPlanes, Plane, Pl
 def _add_block(panel: int, route: Route, at: int, low: LowPlanes) -> tuple[Plane, LowPlanes]:
     """Add eight columns to the ones, twos and fours, and return the eights that carry over beside those."""
     pairs, (ones, twos, fours) = pointer_at(route.offsets + 4 * at, np.int64), low
-    if route.lead:
-        _fetch_block(panel, pairs + (route.lead >> 1))
+    if route.fetched:
+        fetch_block(route.fetched, pairs + (route.lead >> 1))
     first, ones, twos = _add_four(panel, pairs, ones, twos)
     second, ones, twos = _add_four(panel, pairs + 2, ones, twos)
     carry, fours = add(fours, first, second)
@@ -155,7 +155,7 @@ def _add_two(panel: int, offsets: int, ones: Plane) -> tuple[Plane, Plane]:
 
 
 @step
-def _fetch_block(panel: int, pairs: Pointer) -> None:
+def fetch_block(panel: int, pairs: Pointer) -> None:
     for pair in range(BLOCK // 2):
         one, other = _two_columns(panel, pairs[pair])
         for lane in range(PANEL_LANES):

@@ -35,7 +35,7 @@ QUERY = np.dtype(
         ("fewest", np.int32),  # no row whose popcount lies outside fewest..most is a hit
         ("most", np.int32),
         ("budget", np.int32),  # for the present panel
-        ("patience", np.int32, 2),  # see `teams._count_member`: for rows, and for summaries
+        ("patience", np.int32, 2),  # see `patience`: for rows, and for summaries
         ("side", np.int16),  # that it reads in the present tile
         ("curved", np.int16),  # whether its measure is
         # The rest serves the rows that come through.

@@ -68,16 +68,20 @@ def plan_route(query: Query, tiling: Tiling, tile: Tile, pitch: int, offsets: Po
 def _order_by_misses(
     columns: Pointer, width: int, grades: Pointer, side: int, pitch: int, offsets: Pointer, starts: Pointer
 ) -> None:
-    """Put the columns in which most of the tile's rows miss first: a counting sort on their grades."""
-    flip = GRADES - 1 if side == CLEAR else 0
+    """Put the columns in which most of the tile's rows miss first: a counting sort on their grades.
+
+    Each column's grade and its place among its like are noted behind the route. If the last loop counted those places
+    instead, each of its stores would wait for the one before.
+    """
+    flip, notes = GRADES - 1 if side == CLEAR else 0, offsets + width
     for grade in range(GRADES):
         starts[grade] = 0
     for i in range(width):
-        starts[grades[columns[i]] ^ flip] += 1
+        grade = grades[columns[i]] ^ flip
+        notes[i] = starts[grade] * GRADES + grade
+        starts[grade] += 1
     total = 0
     for grade in range(GRADES):
         starts[grade], total = total, total + starts[grade]
     for i in range(width):
-        grade = grades[columns[i]] ^ flip
-        offsets[starts[grade]] = columns[i] * pitch
-        starts[grade] += 1
+        offsets[starts[notes[i] % GRADES] + notes[i] // GRADES] = columns[i] * pitch

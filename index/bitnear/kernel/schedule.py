@@ -77,7 +77,7 @@ def carve(address: int, count: int, bits: int, tiles: int, tile_lanes: int, curv
     budgets, at = _take(at, panels, np.int64)
     copy, at = _take(at, (64 * words + BLANKS) * PANEL_WORDS if count > 1 else 0, np.int64)
     columns, at = _take(at, count * 64 * words, np.uint16)
-    routes, at = _take(at, (count + 1) * (64 * words + 2 * BLOCK), np.uint32)  # one more for a `Route.lead`
+    routes, at = _take(at, (count + 1) * (64 * words + 2 * BLOCK), np.uint32)  # one more to work in and read ahead
     scratch = Scratch(
         address_of(tally), visitors, wanted, takers, routes, starts, counters, budgets, running, allowed, copy
     )

@@ -106,8 +106,9 @@ def count_squad(visit: Visit, members: Pointer, size: int, counters: Pointer) ->
         _set_all(counters + member * COUNTER_WORDS, depth, start)
     _set_all(scratch.running, depth, -1)
 
-    route = Route(record_at(members[0], QUERY).route, 0, _NEVER, _NEVER, lead_in_copy(visit))
-    ends, copy = pointer_at(route.offsets, np.int32), address_of(scratch.copy)
+    copy, lead = address_of(scratch.copy), lead_in_copy(visit)
+    route = Route(record_at(members[0], QUERY).route, 0, _NEVER, copy if lead else 0, lead)
+    ends = pointer_at(route.offsets, np.int32)
     for stage in range(1, STAGES + 1):
         member = min(lowest_bit(stage), SQUAD - 1)
         if member < size:

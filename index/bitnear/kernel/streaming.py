@@ -6,10 +6,11 @@ Memory is the limit here, and it delivers long runs of a few columns faster than
 import numpy as np
 
 from bitnear.kernel.budget import budget_for, least_misses
-from bitnear.kernel.counting import BLOCK, COUNTER_WORDS, STILL_IN, Route, count_misses
+from bitnear.kernel.counting import BLOCK, COUNTER_WORDS, STILL_IN, Route, count_misses, fetch_block
 from bitnear.kernel.harvest import expect_harvest, harvest
 from bitnear.kernel.jit import routine, step
-from bitnear.kernel.lanes import LANE_BYTES, PANEL_BYTES, PANEL_LANES, PANEL_WORDS, load, lowest_bit, popcount, prefetch
+from bitnear.kernel.lanes import AVX512, LANE_BYTES, PANEL_BYTES, PANEL_LANES, PANEL_WORDS, load, lowest_bit, popcount
+from bitnear.kernel.patience import first_look, learn
 from bitnear.kernel.pointers import address_of, pointer_at, record_at
 from bitnear.kernel.query import Query
 from bitnear.kernel.routes import plan_route
@@ -18,7 +19,7 @@ from bitnear.kernel.visits import TALLY, Visit, allow, open_panel, panel_near
 
 _OWN_CACHE = 2 << 20  # bytes of columns, up to which what a query reads of them is likely to be in its core's cache
 _SHARED_CACHE = 16 << 20  # and in the cache that the cores share, which keeps up with more columns at a time
-_AHEAD = 16 // PANEL_LANES  # panels whose columns are fetched before they are needed
+_AHEAD = 8 if AVX512 else 3  # panels that are fetched before they are needed; older CPUs have fewer misses under way
 _IN_FLIGHT = 80 // PANEL_LANES  # columns of panels: with fewer on their way, memory idles
 
 
@@ -72,7 +73,7 @@ def _search_panels(visit: Visit, query: Query, panels: int) -> None:
 def _count_panels(visit: Visit, query: Query, live: int) -> int:
     """Take some panels down the whole route, and return those that have rows left."""
     size, at, ready = visit.tiling.lanes * visit.tiling.columns * LANE_BYTES, 0, 0
-    leg = query.length if size <= _OWN_CACHE else 2 * BLOCK if size <= _SHARED_CACHE else BLOCK
+    leg = query.length if size <= _OWN_CACHE else 2 * BLOCK if size <= _SHARED_CACHE else 2 * BLOCK // PANEL_LANES
     while live and at < query.length:
         if popcount(live) * leg < _IN_FLIGHT and leg < 4 * BLOCK:
             leg, ready = 2 * leg, 0
@@ -107,27 +108,30 @@ def _count_leg(visit: Visit, query: Query, waiting: int, ready: int, at: int, le
     scratch, pause = visit.scratch, min(at + leg, query.length)
     live = fetched = 0
     unfetched = waiting & ~ready if fetch else 0
-    for _ in range(_AHEAD - popcount(ready)):
-        unfetched = _fetch(visit, query, unfetched, at, pause)
+    for _ in range(min(_AHEAD - popcount(ready), popcount(unfetched))):
+        for block in range(at, pause, BLOCK):
+            fetch_block(_first_of(visit, unfetched), pointer_at(query.route + 4 * block, np.int64))
+        unfetched &= unfetched - 1
     while waiting:
+        coming = lead = 0
         if unfetched:
-            unfetched = _fetch(visit, query, unfetched, at, pause)
-        elif fetch:
-            fetched = live ^ _fetch(visit, query, live & ~fetched, pause, min(pause + leg, query.length))
-        number, waiting = lowest_bit(waiting), waiting & waiting - 1
+            coming, unfetched = _first_of(visit, unfetched), unfetched & unfetched - 1
+        elif fetch and live != fetched and pause < query.length:
+            coming, lead = _first_of(visit, live ^ fetched), leg
+            fetched |= 1 << lowest_bit(live ^ fetched)
+        number, columns, waiting = lowest_bit(waiting), _first_of(visit, waiting), waiting & waiting - 1
         budget, counters = scratch.budgets[number], scratch.counters + number * COUNTER_WORDS
-        route = Route(query.route, query.turn, query.length, min(budget + BLOCK & -BLOCK, query.length), 0)
-        columns = address_of(visit.tile.columns + number * PANEL_WORDS)
-        live |= (count_misses(columns, route, at, pause, load(counters), budget, counters) == STILL_IN) << number
+        unchecked = pause if fetch else first_look(visit, query, budget)  # columns that have come cost little
+        route = Route(query.route, query.turn, unchecked, coming, lead)
+        counted = count_misses(columns, route, at, pause, load(counters), budget, counters)
+        live |= (counted == STILL_IN) << number
+        if not fetch:
+            learn(visit, query, unchecked, counted)
     return live, fetched
 
 
 @step
-def _fetch(visit: Visit, query: Query, panels: int, start: int, end: int) -> int:
-    """Start fetching these columns of the route for the first of some panels, and return the other panels."""
-    if panels:
-        columns = address_of(visit.tile.columns) + lowest_bit(panels) * PANEL_BYTES
-        for i in range(start, end):
-            for lane in range(PANEL_LANES):
-                prefetch(columns + pointer_at(query.route, np.uint32)[i] + lane * LANE_BYTES)
-    return panels & panels - 1
+def _first_of(visit: Visit, panels: int) -> int:
+    """The address of the first of some panels."""
+    address: int = address_of(visit.tile.columns) + lowest_bit(panels) * PANEL_BYTES
+    return address

@@ -10,7 +10,7 @@ import numpy as np
 
 from bitnear.kernel.budget import budget_for, least_misses
 from bitnear.kernel.copying import copy_panel, expect_panel, fetch_some, lead_in_copy
-from bitnear.kernel.counting import BLOCK, COUNTER_WORDS, STILL_IN, Route, count_misses
+from bitnear.kernel.counting import COUNTER_WORDS, STILL_IN, Route, count_misses
 from bitnear.kernel.harvest import Panel, expect_harvest, harvest
 from bitnear.kernel.hits import expect_offers
 from bitnear.kernel.jit import routine, step
@@ -19,7 +19,9 @@ from bitnear.kernel.lanes import (
     load,
     lowest_bit,
     popcount,
+    prefetch,
 )
+from bitnear.kernel.patience import first_look, learn
 from bitnear.kernel.pointers import Pointer, address_of, record_at
 from bitnear.kernel.query import QUERY, Query, first_bits
 from bitnear.kernel.screening import group_of, rows_searched, suspects, worth_screening
@@ -31,7 +33,6 @@ from bitnear.packing import ceil_div
 TEAM = 32  # queries, in whole squads
 
 _LONG_ROUTE = 128  # columns
-_MORE_PATIENT, _LESS_PATIENT = 16, -3  # eighths of a column
 
 
 class Takers(NamedTuple):
@@ -81,9 +82,18 @@ def _set_budgets(members: Pointer, size: int, panel: Panel) -> int:
     team = 0
     for member in range(size):
         query = record_at(members[member], QUERY)
+        expect_member(members[member + TEAM], query)
         query.budget = budget_for(query, query.side, panel.fewest, panel.most)
         team |= (query.budget >= least_misses(query, panel.fewest, panel.most)) << member
     return team
+
+
+@step
+def expect_member(later: int, query: Query) -> None:
+    prefetch(later)
+    prefetch(query.route)
+    prefetch(query.route + 64)
+    prefetch(query.route + 128)
 
 
 @step
@@ -115,19 +125,11 @@ def _count_team(visit: Visit, panel: Panel, members: Pointer, team: int, lead: i
 
 @step
 def _count_member(visit: Visit, query: Query, lead: int, counters: Pointer) -> bool:
-    """Take a query down its route, and tell whether any row is still in.
-
-    No row is out before it has had more columns than its budget, and a look that finds one still in costs a wrongly
-    guessed branch. So each query learns how much longer to wait: its *patience* settles where one look in six is vain.
-    """
-    scratch, kind, length = visit.scratch, int(visit.fold > 1), query.length
-    unchecked = min(query.budget + (query.patience[kind] >> 3) + BLOCK & -BLOCK, length)
-    route = Route(query.route, query.turn, length, unchecked, lead)
-    counted = count_misses(address_of(scratch.copy), route, 0, length, load(scratch.allowed), query.budget, counters)
-    if counted <= unchecked:
-        query.patience[kind] = max(query.patience[kind] + _LESS_PATIENT, 0)
-    elif unchecked < length:
-        query.patience[kind] += _MORE_PATIENT
+    """Take a query down its route, and tell whether any row is still in."""
+    copy, length, unchecked = address_of(visit.scratch.copy), query.length, first_look(visit, query, query.budget)
+    route = Route(query.route, query.turn, unchecked, copy if lead else 0, lead)
+    counted = count_misses(copy, route, 0, length, load(visit.scratch.allowed), query.budget, counters)
+    learn(visit, query, unchecked, counted)
     return counted == STILL_IN
 
 

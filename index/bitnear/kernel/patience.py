@@ -1,0 +1,35 @@
+"""How long a count goes on before its first look at whether any row is still in.
+
+No row is out before it has had more columns than its budget, and a look that finds one still in costs a wrongly guessed
+branch. So each query learns how much longer to wait: its *patience* settles where one look in six is vain.
+"""
+
+from bitnear.kernel.counting import BLOCK
+from bitnear.kernel.jit import step
+from bitnear.kernel.query import Query
+from bitnear.kernel.visits import Visit
+
+_MORE_PATIENT, _LESS_PATIENT = 16, -3  # eighths of a column
+
+
+@step
+def first_look(visit: Visit, query: Query, budget: int) -> int:
+    """The `unchecked` columns of a route."""
+    unchecked: int = min(budget + (query.patience[_kind(visit)] >> 3) + BLOCK & -BLOCK, query.length)
+    return unchecked
+
+
+@step
+def learn(visit: Visit, query: Query, unchecked: int, counted: int) -> None:
+    """Take note of where a count has ended."""
+    kind = _kind(visit)
+    if counted <= unchecked:
+        query.patience[kind] = max(query.patience[kind] + _LESS_PATIENT, 0)
+    elif unchecked < query.length:
+        query.patience[kind] += _MORE_PATIENT
+
+
+@step
+def _kind(visit: Visit) -> int:
+    """Summaries stay in much longer than rows."""
+    return int(visit.fold > 1)
