@@ -96,16 +96,14 @@ def _least_shared(query: Query, ones: int) -> int:
 
 
 @step
-def least_misses(query: Query, fewest: int, most: int) -> int:
-    """The fewest misses of a row of the present tile with a popcount from `fewest` to `most`.
+def budget_in_tile(query: Query, fewest: int, most: int) -> int:
+    """As `budget_for`, on the query's present side; but -1 if the pivots show that all such rows of the tile miss more.
 
     S10 + S01 is the Hamming distance, and S10 − S01 the difference of the popcounts.
     """
-    if query.side == BOTH:
-        return 0
+    budget: int = budget_for(query, query.side, fewest, most)
     surplus = fewest - query.ones if query.side == CLEAR else query.ones - most
-    least: int = max(0, (query.apart + surplus + 1) >> 1)
-    return least
+    return budget if budget >= 0 and (query.side == BOTH or 2 * budget >= query.apart + surplus) else -1
 
 
 @step

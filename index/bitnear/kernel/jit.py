@@ -109,6 +109,14 @@ class _StepCompiler(compiler.Compiler):  # type: ignore[misc]
 
 
 class _StepLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
+    def add_ir_module(self, module: Any) -> None:
+        """On an unaligned stack, a vector register that LLVM puts there may straddle two cache lines, or two pages."""
+        for function in module.functions:
+            if not function.is_declaration:
+                function.attributes.add("nounwind")  # llvmlite prints no `alignstack` that stands alone
+                function.attributes.alignstack = 64
+        super().add_ir_module(module)
+
     def _optimize_functions(self, module: Any) -> None:
         pass
 

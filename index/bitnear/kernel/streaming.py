@@ -5,7 +5,7 @@ Memory is the limit here, and it delivers long runs of a few columns faster than
 
 import numpy as np
 
-from bitnear.kernel.budget import budget_for, least_misses
+from bitnear.kernel.budget import budget_in_tile
 from bitnear.kernel.counting import BLOCK, COUNTER_WORDS, STILL_IN, Route, count_misses, fetch_block
 from bitnear.kernel.harvest import expect_harvest, harvest
 from bitnear.kernel.jit import routine, step
@@ -90,8 +90,8 @@ def _set_budgets(visit: Visit, query: Query, panels: int) -> int:
     while panels:
         number, panels = lowest_bit(panels), panels & panels - 1
         panel = open_panel(visit, number)
-        budget = scratch.budgets[number] = budget_for(query, query.side, panel.fewest, panel.most)
-        if budget < least_misses(query, panel.fewest, panel.most):
+        budget = scratch.budgets[number] = budget_in_tile(query, panel.fewest, panel.most)
+        if budget < 0:
             record_at(scratch.tally, TALLY).skipped += rows_searched(visit, number)
         elif allow(visit, number, scratch.counters + number * COUNTER_WORDS):
             live |= 1 << number

@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bitnear.kernel.budget import budget_for, least_misses
+from bitnear.kernel.budget import budget_in_tile
 from bitnear.kernel.copying import copy_panel, expect_panel, fetch_some, lead_in_copy
 from bitnear.kernel.counting import COUNTER_WORDS, STILL_IN, Route, count_misses
 from bitnear.kernel.harvest import Panel, expect_harvest, harvest
 from bitnear.kernel.hits import expect_offers
 from bitnear.kernel.jit import routine, step
 from bitnear.kernel.lanes import (
+    LANE_BYTES,
     PANEL_WORDS,
     load,
     lowest_bit,
@@ -82,18 +83,18 @@ def _set_budgets(members: Pointer, size: int, panel: Panel) -> int:
     team = 0
     for member in range(size):
         query = record_at(members[member], QUERY)
-        expect_member(members[member + TEAM], query)
-        query.budget = budget_for(query, query.side, panel.fewest, panel.most)
-        team |= (query.budget >= least_misses(query, panel.fewest, panel.most)) << member
+        _expect_turn(query, members[member + TEAM])
+        query.budget = budget_in_tile(query, panel.fewest, panel.most)
+        team |= (query.budget >= 0) << member
     return team
 
 
 @step
-def expect_member(later: int, query: Query) -> None:
-    prefetch(later)
-    prefetch(query.route)
-    prefetch(query.route + 64)
-    prefetch(query.route + 128)
+def _expect_turn(query: Query, successor: int) -> None:
+    """A large batch outgrows the core's cache: fetch the head of this route, and a record of the next team."""
+    prefetch(successor)
+    for line in range(3):
+        prefetch(query.route + line * LANE_BYTES)
 
 
 @step
