@@ -23,6 +23,7 @@ ROW_BITS = 35
 Queries = NDArray[np.float32]
 
 _AHEAD = 2  # rows that are fetched while one is compared
+_HALF_BITS = 0x8FFFE000  # a float32's sign, and the bits of its exponent and fraction that a float16 has
 
 
 def score(reals: NDArray[Any], rows: Integers, queries: Queries, first: int) -> Integers:
@@ -107,13 +108,12 @@ def _cosine(row: Pointer, query: Pointer, dimensions: int) -> float:
 
 @summing
 def _cosine_of_halves(row: Pointer, query: Pointer, dimensions: int) -> float:
-    """Numba has no float16, but each is a whole number of 2**-24, and a cosine ignores the scale."""
+    """Numba has no float16. Its bits in their places in a float32 are 2**112 times too small, which a cosine ignores."""
     product = square = 0.0
     for i in range(dimensions):
-        exponent, fraction = row[i] >> 10 & 31, row[i] & 1023
-        size = np.float64((fraction | 1024) << exponent - 1 if exponent else fraction)
-        product += (-size if row[i] < 0 else size) * query[i]
-        square += size * size
+        value = np.float64(np.int32(row[i] << 13 & _HALF_BITS).view(np.float32))
+        product += value * query[i]
+        square += value * value
     return product / math.sqrt(square)
 
 

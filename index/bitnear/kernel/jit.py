@@ -103,12 +103,15 @@ class _StepCompiler(compiler.Compiler):  # type: ignore[misc]
     def compile_extra(self, function: Callable[..., Any]) -> Any:
         context = self.state.targetctx
         self.state.library = _StepLibrary(context.codegen(), function.__qualname__)
+        self.state.library.sums = bool(self.state.flags.fastmath)
         # In place of an entry point, Numba takes any built-in method as the key for its tables.
         context.get_executable = lambda library, *_: library.__sizeof__
         return super().compile_extra(function)
 
 
 class _StepLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
+    sums: bool  # whether it is `summing`
+
     def add_ir_module(self, module: Any) -> None:
         """On an unaligned stack, a vector register that LLVM puts there may straddle two cache lines, or two pages."""
         for function in module.functions:
@@ -141,9 +144,13 @@ class _KernelLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
     """Links the steps that its steps call, so that each is copied once and not into every caller on the way."""
 
     def _optimize_final_module(self) -> None:
-        """Loops here are short, or wide already. Tuned for a recent CPU, LLVM would unroll them into slower code."""
+        """Loops here are short, or wide already. Tuned for a recent CPU, LLVM would unroll them into slower code.
+
+        Only sums of floats gain by that, since each addition waits for the last.
+        """
+        sums = any(isinstance(library, _StepLibrary) and library.sums for library in self._linking_libraries)
         tuning = llvm.create_pipeline_tuning_options(speed_level=2)
-        tuning.loop_vectorization, tuning.loop_interleaving = True, False
+        tuning.loop_vectorization, tuning.loop_interleaving = True, sums
         any_cpu = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(features=_features())
         builder = llvm.create_pass_builder(any_cpu, tuning)
         builder.getModulePassManager().run(self._final_module, builder)
