@@ -8,32 +8,34 @@ from bitnear.kernel.grouping import AHEAD, Words, by_likeness, expect_row, froze
 from bitnear.kernel.jit import kernel, step
 from bitnear.kernel.lanes import LANE_ROWS, LANE_WORDS, popcount
 from bitnear.kernel.pointers import Pointer, address_of, pointer_at, pointer_to
-from bitnear.kernel.tiles import BLANKS, GRADES, Shape, Tile, Tiles, Tiling, open_tile, open_tiling, transpose
-from bitnear.packing import Packed
+from bitnear.kernel.tiles import BLANKS, COARSE_FOLD, FOLD, GRADES, Shape, Tile, Tiles, Tiling, open_tile, open_tiling, transpose
+from bitnear.packing import Packed, ceil_div
 from bitnear.results import Integers
 
 _MAX_PIVOTS = 32
-_SUMMARISED_LANES = 16  # in a tile, at least
-_SUMMARISED_DENSITY = 1 / 12  # at most: the summaries of denser rows would rule out too few
+_SUMMARISED_LANES = COARSE_FOLD  # in a tile, at least
+_DENSITIES = 1 / 12, 1 / 30  # up to which rows get a summary, and a coarse one: a fuller one would rule out too few
 
 
 def build_tiles(rows: Packed, bits: int, keys: Integers) -> Tiles:
     """Tiles of these rows, whose keys must ascend."""
     words = _as_words(rows)
-    sparse = len(rows) >= _SUMMARISED_LANES * LANE_ROWS and _is_sparse(words, bits)
-    order, tile_lanes, pivots, cells = group(words, _tile_lanes(len(rows)), sparse)
-    summarised = sparse and tile_lanes >= _SUMMARISED_LANES
+    summaries = _useful_summaries(words, bits) if len(rows) >= _SUMMARISED_LANES * LANE_ROWS else 0
+    order, tile_lanes, pivots, cells = group(words, _tile_lanes(len(rows)), summaries > 0)
+    summaries *= tile_lanes >= _SUMMARISED_LANES
     for start in range(0, len(order), tile_lanes * LANE_ROWS):  # their order among rows of one popcount
         members = order[start : start + tile_lanes * LANE_ROWS]
         members.sort()
-        if summarised:
+        if summaries:
             members[:] = by_likeness(words, members)
-    tiles = Tiles.allocate(Shape(bits, len(rows), tile_lanes, min(len(pivots), _MAX_PIVOTS), len(cells), summarised))
+    tiles = Tiles.allocate(Shape(bits, len(rows), tile_lanes, min(len(pivots), _MAX_PIVOTS), len(cells), summaries))
     tiles.sections.pivots[:] = pivots[:_MAX_PIVOTS]
     for number, cell in enumerate(cells):
         first, last = (place // (tile_lanes * LANE_ROWS) for place in (cell.start, cell.end - 1))
         tiles.sections.centres[number], tiles.sections.cells[number] = cell.centre, (first, last, cell.radius)
-    _fill(tiles.address, words, order)
+    _fill(tiles.address, words, order, totals := np.zeros(tiles.sections.grades.shape[1], np.int64))
+    if summaries:
+        tiles.sections.grades[0] = _even_grades(totals)
     tiles.keys[:] = keys[order]
     return tiles
 
@@ -43,8 +45,16 @@ def _tile_lanes(rows: int) -> int:
     return min(1 << max(rows // (3 * LANE_ROWS), 16).bit_length() - 1, 64)
 
 
-def _is_sparse(words: Words, bits: int) -> bool:
-    return bool(np.bitwise_count(words[:: len(words) // 1024]).sum(axis=1).mean() <= _SUMMARISED_DENSITY * bits)
+def _useful_summaries(words: Words, bits: int) -> int:
+    ones = np.bitwise_count(words[:: len(words) // 1024]).sum(axis=1).mean()
+    return sum(bool(ones <= density * bits) for density in _DENSITIES)
+
+
+def _even_grades(totals: Integers) -> Integers:
+    """Grades that share the set bits evenly, and so those of a query that is like the rows."""
+    order, grades = np.argsort(totals, kind="stable"), np.empty_like(totals)
+    grades[order] = GRADES * totals[order].cumsum() // (totals.sum() + 1)
+    return grades
 
 
 def _as_words(rows: Packed) -> Words:
@@ -56,8 +66,8 @@ def _as_words(rows: Packed) -> Words:
 
 
 @kernel
-def _fill(address: int, words: Words, order: Integers) -> None:
-    """Write every tile, and leave in `order` the row of each slot."""
+def _fill(address: int, words: Words, order: Integers, totals: Integers) -> None:
+    """Write every tile. Leave in `order` the row of each slot, and in `totals` the set bits of each column."""
     tiling = open_tiling(address)
     block = np.empty(LANE_ROWS, np.int64)
     members = np.empty(tiling.tile_lanes * LANE_ROWS, np.int64)
@@ -72,10 +82,12 @@ def _fill(address: int, words: Words, order: Integers) -> None:
         for slot in range(first, first + size, LANE_ROWS):
             _write_lane(tiling, slot // LANE_ROWS, words, pointer_to(order) + slot, pointer_to(block))
         tile = open_tile(tiling, number)
-        _measure_columns(tiling, tile)
-        for column in range(tiling.columns + BLANKS if tiling.summarised else 0):
+        _measure_columns(tiling, tile, pointer_to(totals))
+        for column in range(tiling.columns + BLANKS if tiling.summaries else 0):
             at = column * tile.stride
-            _summarise(tile.columns + at, tile.lanes * LANE_WORDS, pointer_at(address_of(tile.summary + at), np.uint16))
+            _summarise(tile.columns + at, tile.lanes, tile.summary + at)
+            if tiling.summaries > 1:
+                _summarise(tile.summary + at, ceil_div(tile.lanes, FOLD), tile.coarse + at)
 
 
 @step
@@ -132,7 +144,7 @@ def _write_lane(tiling: Tiling, lane: int, words: Words, members: Pointer, block
 
 
 @step
-def _measure_columns(tiling: Tiling, tile: Tile) -> None:
+def _measure_columns(tiling: Tiling, tile: Tile, totals: Pointer) -> None:
     """Note the tile's densities, and fill its column of all rows."""
     size, total = min(tile.lanes * LANE_ROWS, tiling.rows - tile.first_lane * LANE_ROWS), 0
     least, greatest = 255, 0
@@ -141,8 +153,10 @@ def _measure_columns(tiling: Tiling, tile: Tile) -> None:
         for word in range(tile.lanes * LANE_WORDS):
             ones += popcount(tile.columns[column * tile.stride + word])
         density = tiling.at.density[column * tiling.tiles + tile.number] = (255 * ones + size // 2) // size
-        angle = math.asin(math.sqrt(ones / size)) / (math.pi / 2)
-        tiling.at.grades[tile.number * tiling.columns + column] = min(int(GRADES * angle), GRADES - 1)
+        totals[column] += ones
+        if not tiling.summaries:  # in steps that are finest near none and near all
+            angle = math.asin(math.sqrt(ones / size)) / (math.pi / 2)
+            tiling.at.grades[tile.number * tiling.columns + column] = min(int(GRADES * angle), GRADES - 1)
         least, greatest, total = min(least, density), max(greatest, density), total + ones
     tiling.at.contrast[tile.number], tiling.at.typical[tile.number] = greatest - least, total // size
     for word in range(tile.lanes * LANE_WORDS):
@@ -150,12 +164,12 @@ def _measure_columns(tiling: Tiling, tile: Tile) -> None:
 
 
 @step
-def _summarise(column: Pointer, words: int, summary: Pointer) -> None:
-    """Write the summary of a column of so many words, 16 bits for each. The masks are those of a FOLD of four."""
-    for word in range(words):
+def _summarise(column: Pointer, lanes: int, summary: Pointer) -> None:
+    """Write the summary of a column of so many lanes, 16 bits for each word. The masks are those of a FOLD of four."""
+    for word in range(lanes * LANE_WORDS):
         bits = column[word] | column[word] >> 1
         bits = (bits | bits >> 2) & 0x1111111111111111
         bits = (bits | bits >> 3) & 0x0303030303030303
         bits = (bits | bits >> 6) & 0x000F000F000F000F
         bits = (bits | bits >> 12) & 0x000000FF000000FF
-        summary[word] = bits | bits >> 24
+        pointer_at(address_of(summary), np.uint16)[word] = bits | bits >> 24

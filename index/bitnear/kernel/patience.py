@@ -6,10 +6,11 @@ branch. So each query learns how much longer to wait: its *patience* settles whe
 
 from bitnear.kernel.counting import BLOCK
 from bitnear.kernel.jit import step
+from bitnear.kernel.lanes import lowest_bit
 from bitnear.kernel.query import Query
 from bitnear.kernel.visits import Visit
 
-_MORE_PATIENT, _LESS_PATIENT = 16, -3  # eighths of a column
+_MORE_PATIENT, _LESS_PATIENT, _MOST_PATIENT = 16, -3, 0x7FFF  # eighths of a column
 
 
 @step
@@ -26,10 +27,11 @@ def learn(visit: Visit, query: Query, unchecked: int, counted: int) -> None:
     if counted <= unchecked:
         query.patience[kind] = max(query.patience[kind] + _LESS_PATIENT, 0)
     elif unchecked < query.length:
-        query.patience[kind] += _MORE_PATIENT
+        query.patience[kind] = min(query.patience[kind] + _MORE_PATIENT, _MOST_PATIENT)
 
 
 @step
 def _kind(visit: Visit) -> int:
     """Summaries stay in much longer than rows."""
-    return int(visit.fold > 1)
+    kind: int = lowest_bit(visit.fold) >> 1
+    return kind

@@ -18,6 +18,8 @@ from bitnear.measures.formulas import Terms
 SET, CLEAR, BOTH = 0, 1, 2
 NO_KEY = np.iinfo(np.int64).max
 
+_BALANCE = 4  # a query may read either side if each has at least one in so many of its bits
+
 Query = Any
 """A record of `QUERY`."""
 
@@ -35,7 +37,7 @@ QUERY = np.dtype(
         ("fewest", np.int32),  # no row whose popcount lies outside fewest..most is a hit
         ("most", np.int32),
         ("budget", np.int32),  # for the present panel
-        ("patience", np.int32, 2),  # see `patience`: for rows, and for summaries
+        ("patience", np.int16, 4),  # see `patience`: for rows, and for each summary
         ("side", np.int16),  # that it reads in the present tile
         ("curved", np.int16),  # whether its measure is
         # The rest serves the rows that come through.
@@ -87,7 +89,7 @@ def read_query(query: Query, packed: Pointer, masked: bool, may_choose: bool) ->
         ones += popcount(words[word])
     query.ones = ones
     query.usual_side = BOTH if masked else CLEAR if 2 * ones > query.bits else SET
-    query.two_sided = may_choose and not masked and 4 * min(ones, query.bits - ones) >= query.bits
+    query.two_sided = may_choose and not masked and _BALANCE * min(ones, query.bits - ones) >= query.bits
 
     columns, listed = pointer_at(query.columns, np.uint16), 0
     for side in range(2):
@@ -102,6 +104,15 @@ def read_query(query: Query, packed: Pointer, masked: bool, may_choose: bool) ->
                     left &= left - 1
         query.widths[side] = listed - start
     return listed
+
+
+@step
+def most_listed(packed: Pointer, bits: int, masked: bool) -> int:
+    """No fewer columns than `read_query` lists, and no more than a sparse query could need."""
+    length, ones = (bits + 7) >> 3, 0
+    for word in range((length + 7) >> 3):
+        ones += popcount(_word(packed, word, length))
+    return 8 * length if masked else min(8 * length, _BALANCE * ones + 8)
 
 
 @step

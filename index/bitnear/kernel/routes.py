@@ -36,16 +36,27 @@ def choose_side(query: Query, ones: int) -> int:
 @step
 def expect_visit(tiling: Tiling, tile: Tile) -> None:
     """Start fetching what a query must know of a tile before it can ask for a column."""
-    for column in range(0, tiling.columns if tile.lanes >= _ORDERED_LANES else 0, LANE_BYTES):
+    for column in range(0, tiling.columns if tile.lanes >= _ORDERED_LANES and not tiling.summaries else 0, LANE_BYTES):
         prefetch(address_of(tiling.at.grades + (tile.number * tiling.columns + column)))
     for lane in range(tile.first_lane, tile.first_lane + tile.lanes, LANE_BYTES // 8):
         prefetch(address_of(tiling.at.spans + 2 * lane))
 
 
 @routine
+def order_columns(query: Query, tiling: Tiling, room: Pointer, starts: Pointer) -> None:
+    """Order the query's own lists for all the tiles of sparse rows, whose rare columns are much the same."""
+    for side in range(2):
+        columns, width = columns_of(query, side)
+        if width:
+            _order_by_misses(columns, width, tiling.at.grades, side, 1, room, starts)
+            for i in range(width):
+                columns[i] = room[i]
+
+
+@routine
 def plan_route(query: Query, tiling: Tiling, tile: Tile, pitch: int, offsets: Pointer, starts: Pointer) -> None:
     """Write the route at `offsets`, for columns `pitch` bytes apart. Blanks that no row misses fill it up."""
-    ordered = tile.lanes >= _ORDERED_LANES and tiling.at.contrast[tile.number] >= LEAST_CONTRAST
+    ordered = not tiling.summaries and tile.lanes >= _ORDERED_LANES and tiling.at.contrast[tile.number] >= LEAST_CONTRAST
     grades = tiling.at.grades + tile.number * tiling.columns
     query.route, length = address_of(offsets), 0
     for side in range(2):
@@ -78,10 +89,10 @@ def _order_by_misses(
         starts[grade] = 0
     for i in range(width):
         grade = grades[columns[i]] ^ flip
-        notes[i] = starts[grade] * GRADES + grade
+        notes[i] = starts[grade] << 8 | grade
         starts[grade] += 1
     total = 0
     for grade in range(GRADES):
         starts[grade], total = total, total + starts[grade]
     for i in range(width):
-        offsets[starts[notes[i] % GRADES] + notes[i] // GRADES] = columns[i] * pitch
+        offsets[starts[notes[i] & 0xFF] + (notes[i] >> 8)] = columns[i] * pitch

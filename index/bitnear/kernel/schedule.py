@@ -15,14 +15,14 @@ from bitnear.kernel.lanes import LANE_ROWS, PANEL_LANES, PANEL_WORDS
 from bitnear.kernel.pointers import Pointer, address_of, pointer_at, record_at
 from bitnear.kernel.query import BOTH, NO_KEY, QUERY, QUERY_BYTES, SET, Query
 from bitnear.kernel.ranking import key_of, put
-from bitnear.kernel.routes import LEAST_CONTRAST, choose_side, expect_visit
+from bitnear.kernel.routes import LEAST_CONTRAST, choose_side, expect_visit, order_columns
 from bitnear.kernel.screening import worth_screening
 from bitnear.kernel.squads import worth_squads
 from bitnear.kernel.streaming import stream
 from bitnear.kernel.survey import bound_tiles, rank_tiles
 from bitnear.kernel.sweeping import sweep, worth_sweeping
 from bitnear.kernel.teams import TEAM
-from bitnear.kernel.tiles import BLANKS, GRADES, Tiling, open_tile
+from bitnear.kernel.tiles import BLANKS, FOLD, GRADES, Tiling, open_tile
 from bitnear.kernel.visits import TALLY, Scratch, Visit, panels_from
 from bitnear.packing import ceil_div
 
@@ -37,6 +37,17 @@ class Stripe(NamedTuple):
     number: int
     among: int
     radii: int  # the address of a radius for each query, which the threads pass to each other; or 0
+
+
+class Needs(NamedTuple):
+    """What the size of a workspace depends on."""
+
+    queries: int
+    bits: int
+    listed: int  # columns, for all the queries together
+    tiles: int  # in the tiling that has most
+    tile_lanes: int
+    curved: bool
 
 
 class Workspace(NamedTuple):
@@ -56,8 +67,9 @@ class Workspace(NamedTuple):
 
 
 @routine
-def carve(address: int, count: int, bits: int, tiles: int, tile_lanes: int, curved: bool) -> Workspace:
+def carve(address: int, needs: Needs) -> Workspace:
     """Lay a workspace out from an address. Laid out from 0, its `end` tells how many bytes to allocate."""
+    count, bits, listed, tiles, tile_lanes, curved = needs
     words, panels = (bits + 63) >> 6, ceil_div(tile_lanes, PANEL_LANES)
     records, at = _take(_aligned(address), count * QUERY_BYTES, np.uint8)
     memos, at = _take(at, curved * count * MEMOS * MEMO_BYTES // 8, np.int64)
@@ -66,9 +78,8 @@ def carve(address: int, count: int, bits: int, tiles: int, tile_lanes: int, curv
     rounds, at = _take(at, count * tiles, np.uint8)
     sums, at = _take(at, tiles, np.int32)
     nearest, at = _take(at, 2 * tiles, np.int64)
-    visitors, at = _take(at, count, np.int64)
+    visitors, at = _take(at, 3 * count + TEAM, np.int64)
     wanted, at = _take(at, count, np.int64)
-    takers, at = _take(at, count, np.int64)
     tally, at = _take(at, _LINE, np.uint8)
     starts, at = _take(at, GRADES, np.int64)
     allowed, at = _take(at, PANEL_WORDS, np.int64)
@@ -76,10 +87,11 @@ def carve(address: int, count: int, bits: int, tiles: int, tile_lanes: int, curv
     running, at = _take(at, COUNTER_WORDS, np.int64)
     budgets, at = _take(at, panels, np.int64)
     copy, at = _take(at, (64 * words + BLANKS) * PANEL_WORDS if count > 1 else 0, np.int64)
-    columns, at = _take(at, count * 64 * words, np.uint16)
-    routes, at = _take(at, (count + 1) * (64 * words + 2 * BLOCK), np.uint32)  # one more to work in and read ahead
+    columns, at = _take(at, listed, np.uint16)
+    spare = 64 * words + 4 * BLOCK  # to sort a route in, and to read ahead
+    routes, at = _take(at, listed + count * 2 * BLOCK + spare, np.uint32)
     scratch = Scratch(
-        address_of(tally), visitors, wanted, takers, routes, starts, counters, budgets, running, allowed, copy
+        address_of(tally), visitors, address_of(records), wanted, routes, starts, counters, budgets, running, allowed, copy
     )
     return Workspace(
         count, address_of(records), memos, own_words, apart, rounds, sums, nearest, columns, scratch, at + _LINE
@@ -130,10 +142,13 @@ def _read_tile(visit: Visit, visitors: int) -> None:
     for i in range(visitors):
         query = record_at(visit.scratch.visitors[i], QUERY)
         width = choose_side(query, typical)
-        screens = visitors > 1 and visit.tiling.summarised
-        reads += width // 2 if screens and worth_screening(query, budget_for(query, SET, typical, typical)) else width
+        if visitors > 1 and visit.tiling.summaries:
+            ones = min(max(typical, query.fewest), query.most)
+            query.budget = budget_for(query, SET, ones, ones)
+            width >>= worth_screening(query, query.budget, FOLD)
+        reads += width
     if worth_sweeping(visit.tiling, reads):
-        one_sided = query.side != BOTH and not visit.tiling.summarised
+        one_sided = query.side != BOTH and not visit.tiling.summaries
         sweep(visit, visitors, one_sided and worth_squads(visit.tiling.columns, visitors, reads))
     else:
         for i in range(visitors):
@@ -171,6 +186,8 @@ def _survey(space: Workspace, tiling: Tiling, q: int, prune: bool, unlike: bool)
     for number in range(tiling.tiles):
         apart[number], rounds[number] = 0, _SECOND_ROUND
         put(space.nearest, number, 0.0, number)
+    if tiling.summaries:
+        order_columns(query, tiling, space.scratch.routes, space.scratch.starts)
     if prune:
         bound_tiles(query, tiling, apart)
     # A small batch that reads most columns would pay more for a second round of a few tiles than a first saves it.

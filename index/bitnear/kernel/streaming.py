@@ -15,6 +15,7 @@ from bitnear.kernel.pointers import address_of, pointer_at, record_at
 from bitnear.kernel.query import Query
 from bitnear.kernel.routes import plan_route
 from bitnear.kernel.screening import group_of, rows_searched, summary_of, suspects, worth_screening
+from bitnear.kernel.tiles import FOLD
 from bitnear.kernel.visits import TALLY, Visit, allow, open_panel, panel_near
 
 _OWN_CACHE = 2 << 20  # bytes of columns, up to which what a query reads of them is likely to be in its core's cache
@@ -32,8 +33,8 @@ def stream(visit: Visit, query: Query, screened: bool) -> None:
         nearest = 1 << panel_near(visit, query.ones)
         _search_panels(visit, query, nearest)
         panels ^= nearest
-    if visit.tiling.summarised and not screened:
-        panels &= _screen(summary_of(visit, panels), query)
+    if visit.tiling.summaries and not screened:  # a coarse summary's columns are too short to be worth the wait
+        panels &= _screen(summary_of(visit, panels, FOLD), query)
     _search_panels(visit, query, panels)
 
 
@@ -44,8 +45,8 @@ def _screen(summary: Visit, query: Query) -> int:
     live = waiting = _set_budgets(summary, query, summary.panels)
     while waiting:
         number, waiting = lowest_bit(waiting), waiting & waiting - 1
-        if not worth_screening(query, scratch.budgets[number]):
-            live, left = live ^ 1 << number, left | group_of(number)
+        if not worth_screening(query, scratch.budgets[number], FOLD):
+            live, left = live ^ 1 << number, left | group_of(number, FOLD)
     live = _count_panels(summary, query, live)
     while live:
         number, live = lowest_bit(live), live & live - 1

@@ -13,8 +13,8 @@ from bitnear.kernel.screening import group_of, summary_of
 from bitnear.kernel.squads import SQUAD, plan_stages
 from bitnear.kernel.streaming import stream
 from bitnear.kernel.teams import Takers, sweep_panel
-from bitnear.kernel.tiles import Tiling
-from bitnear.kernel.visits import Scratch, Visit, panel_near, with_panels
+from bitnear.kernel.tiles import COARSE_FOLD, FOLD, Tiling
+from bitnear.kernel.visits import Scratch, Visit, panel_near, wanted_by, with_panels
 
 _SWEPT_READS = 1.5  # of the average column; more than one query ever has
 
@@ -31,7 +31,8 @@ def sweep(visit: Visit, visitors: int, in_squads: bool) -> None:
     scratch, length, ones = visit.scratch, 0, 0
     for i in range(visitors):
         query = record_at(scratch.visitors[i], QUERY)
-        route, ones, scratch.wanted[i] = scratch.routes + length, ones + query.ones, visit.panels
+        route, ones = scratch.routes + length, ones + query.ones
+        wanted_by(scratch, scratch.visitors[i])[0] = visit.panels
         if not in_squads:
             plan_route(query, visit.tiling, visit.tile, PANEL_BYTES, route, scratch.starts)
             length += query.length
@@ -39,40 +40,68 @@ def sweep(visit: Visit, visitors: int, in_squads: bool) -> None:
             length += plan_stages(
                 scratch.visitors + i, min(SQUAD, visitors - i), visit.tiling.columns, address_of(route)
             )
-    everyone, unswept = Takers(scratch.visitors, visitors, length // visitors, in_squads), 0
+    everyone = Takers(scratch.visitors, visitors, length // visitors, in_squads)
+    thinned = visit.tiling.summaries > 1 and _sweep_coarse(visit, everyone)
 
     # The round of the tile begins at the visitors' own popcounts, where near rows are likeliest.
-    summary = summary_of(visit, visit.panels)
+    summary, unswept, unscreened = summary_of(visit, visit.panels, FOLD), 0, 0
     group, first, end = panel_near(summary, ones // visitors), lowest_bit(summary.panels), bit_length(summary.panels)
     for _ in range(first, end):
-        if visit.tiling.summarised:
-            sweep_panel(summary, group, everyone, True)
-        unswept |= _sweep_rows(visit, visit.panels & group_of(group), everyone)
+        panels = visit.panels & group_of(group, FOLD)
+        takers = _takers_of(scratch, everyone, panels) if thinned else everyone
+        if takers.size < visitors and not _are_many(visit, takers):
+            unswept, unscreened = unswept | panels, unscreened | panels
+        else:
+            if visit.tiling.summaries:
+                sweep_panel(summary, group, takers, True)
+            unswept |= _sweep_rows(visit, panels, takers)
         group = group + 1 if group + 1 < end else first
 
     for i in range(visitors if unswept else 0):
-        if scratch.wanted[i] & unswept:
-            stream(with_panels(visit, scratch.wanted[i] & unswept), record_at(scratch.visitors[i], QUERY), True)
+        panels = wanted_by(scratch, scratch.visitors[i])[0] & unswept
+        if panels:
+            stream(with_panels(visit, panels), record_at(scratch.visitors[i], QUERY), not panels & unscreened)
 
 
 @step
-def _sweep_rows(visit: Visit, panels: int, everyone: Takers) -> int:
-    """Sweep those of some panels that enough visitors want, and return the others."""
+def _sweep_coarse(visit: Visit, everyone: Takers) -> bool:
+    """Sweep the coarse summary for those whose budgets are tight, and tell whether they were enough for that."""
+    chosen, count = everyone.queries + everyone.size, 0
+    for i in range(everyone.size):
+        query, chosen[count] = record_at(everyone.queries[i], QUERY), everyone.queries[i]
+        count += 4 * query.budget <= query.ones
+    takers, coarse = Takers(chosen, count, everyone.length, False), summary_of(visit, visit.panels, COARSE_FOLD)
+    if not _are_many(visit, takers):
+        return False
+    for number in range(lowest_bit(coarse.panels), bit_length(coarse.panels)):
+        sweep_panel(coarse, number, takers, coarse.panels >> number > 1)
+    return True
+
+
+@step
+def _sweep_rows(visit: Visit, panels: int, candidates: Takers) -> int:
+    """Sweep those of some panels that enough of the candidates want, and return the others."""
     unswept = 0
     while panels:
         number, panels = lowest_bit(panels), panels & panels - 1
-        takers = _takers_of(visit.scratch, everyone, number)
-        if takers.size == everyone.size or worth_sweeping(visit.tiling, takers.size * takers.length // 2):
-            sweep_panel(visit, number, takers, panels != 0 or not visit.tiling.summarised)
+        takers = _takers_of(visit.scratch, candidates, 1 << number)
+        if takers.size == candidates.size or _are_many(visit, takers):
+            sweep_panel(visit, number, takers, panels != 0 or not visit.tiling.summaries)
         else:
             unswept |= 1 << number
     return unswept
 
 
 @step
-def _takers_of(scratch: Scratch, everyone: Takers, number: int) -> Takers:
-    count = 0
-    for i in range(everyone.size):
-        scratch.takers[count] = everyone.queries[i]
-        count += scratch.wanted[i] >> number & 1
-    return Takers(scratch.takers, count, everyone.length, everyone.in_squads)
+def _are_many(visit: Visit, takers: Takers) -> bool:
+    return worth_sweeping(visit.tiling, takers.size * takers.length // 2)
+
+
+@step
+def _takers_of(scratch: Scratch, candidates: Takers, panels: int) -> Takers:
+    """Those that want any of these panels, listed behind the candidates."""
+    chosen, count = candidates.queries + candidates.size, 0
+    for i in range(candidates.size):
+        chosen[count] = candidates.queries[i]
+        count += wanted_by(scratch, chosen[count])[0] & panels != 0
+    return Takers(chosen, count, candidates.length, candidates.in_squads)

@@ -28,7 +28,7 @@ from bitnear.kernel.query import QUERY, Query, first_bits
 from bitnear.kernel.screening import group_of, rows_searched, suspects, worth_screening
 from bitnear.kernel.squads import SQUAD, STAGES, count_squad
 from bitnear.kernel.tiles import BLANKS
-from bitnear.kernel.visits import TALLY, Visit, allow, open_panel
+from bitnear.kernel.visits import TALLY, Visit, allow, open_panel, wanted_by
 from bitnear.packing import ceil_div
 
 TEAM = 32  # queries, in whole squads
@@ -60,7 +60,7 @@ def sweep_panel(visit: Visit, number: int, takers: Takers, fetch_next: bool) -> 
         team = _set_budgets(members, size, panel)
         tally.skipped += (size - popcount(team)) * rows
         if visit.fold > 1:
-            team = _choose_screeners(members, size, team, scratch.wanted + first, number)
+            team = _choose_screeners(visit, number, members, size, team)
         if team and not copied:
             copy_panel(stored, visit.tile.stride, visit.tiling.columns + BLANKS, scratch.copy)
             copied = True
@@ -72,7 +72,7 @@ def sweep_panel(visit: Visit, number: int, takers: Takers, fetch_next: bool) -> 
             member, team = lowest_bit(team), team & team - 1
             query, counters = record_at(members[member], QUERY), scratch.counters + member * COUNTER_WORDS
             if visit.fold > 1:
-                scratch.wanted[first + member] |= suspects(visit, query, number, counters)
+                wanted_by(scratch, members[member])[0] |= suspects(visit, query, number, counters)
             else:
                 tally.allowance -= harvest(query, panel, counters)
 
@@ -98,14 +98,14 @@ def _expect_turn(query: Query, successor: int) -> None:
 
 
 @step
-def _choose_screeners(members: Pointer, size: int, team: int, wanted: Pointer, number: int) -> int:
-    """Those of the team that will count a panel of the summary. Only the rest of it still want its panels of rows."""
+def _choose_screeners(visit: Visit, number: int, members: Pointer, size: int, team: int) -> int:
+    """Those of the team that will count a panel of a summary. Only the rest of it still want its panels of rows."""
     screeners = 0
     for member in range(size):
         query = record_at(members[member], QUERY)
-        worth = worth_screening(query, query.budget)
+        worth = worth_screening(query, query.budget, visit.fold)
         screeners |= worth << member
-        wanted[member] &= ~group_of(number) | -(team >> member & (not worth))
+        wanted_by(visit.scratch, members[member])[0] &= ~group_of(number, visit.fold) | -(team >> member & (not worth))
     return team & screeners
 
 

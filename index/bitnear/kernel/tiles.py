@@ -4,10 +4,11 @@ A row's place is its slot. 512 slots make a *lane*, and up to 64 lanes of like r
 *tile*, which knows its distances to the pivots and holds one bitmap, a *column*, for each bit position. Inside a
 tile, rows are ordered by popcount and then by key, so that each lane spans few popcounts.
 
-If the rows are sparse, each column goes on with its *summary*: one bit for each FOLD slots, set if any of theirs is. To
-keep that sparse, rows of one popcount are then ordered by likeness, and not by key. The same column of the next tile
-follows, through a *band* of tiles: a query reads the same few columns in each, and finds their addresses in the same
-few lines of the page table. Any other tile is a band by itself.
+Sparse rows also have a *summary*: one bit for each FOLD slots, set if any of theirs is. To keep that sparse, rows of one
+popcount are then ordered by likeness, and not by key. Very sparse rows have a *coarse* summary too, which is that of the
+summary. Such tiles come in *bands*, in which a column runs through the rows of all the tiles, then through their
+summaries, and then through the coarse ones: a query reads the same few columns in each tile, and finds their addresses in
+the same few lines of the page table. Any other tile is a band by itself.
 """
 
 from functools import cached_property
@@ -17,17 +18,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bitnear.kernel.jit import kernel, step
+from bitnear.kernel.jit import kernel, share, step
 from bitnear.kernel.lanes import LANE_ROWS, LANE_WORDS, lowest_bit
 from bitnear.kernel.pointers import Pointer, pointer_at, pointer_to
 from bitnear.packing import Packed, byte_length, ceil_div
 from bitnear.results import Integers
 
-LAYOUT = 7
+LAYOUT = 8
 """Raise this with any change to the buffer: stored segments of another layout are rebuilt."""
 
 GRADES = 32
 FOLD = 4
+COARSE_FOLD = FOLD * FOLD
 
 BLANKS = 2
 """After a tile's own columns come one of no rows and one of all, in which a count can idle."""
@@ -48,7 +50,7 @@ class Shape(NamedTuple):
     tile_lanes: int  # a power of two, from 2 to 64; the last tile may have fewer
     pivots: int
     cells: int
-    summarised: int  # 1 or 0
+    summaries: int  # 0, 1 or 2
 
 
 class Sections(NamedTuple):
@@ -60,7 +62,7 @@ class Sections(NamedTuple):
     centres: Any  # int64 [cell, word]
     cells: Any  # int32 [cell, 3]: the first and the last tile that hold its rows, and their distance from its centre
     density: Any  # uint8 [column, tile]: the share of the tile's rows that have the bit, out of 255
-    grades: Any  # uint8 [tile, column]: the same out of GRADES, in steps that are finest near none and near all
+    grades: Any  # uint8 [tile, column]: the same out of GRADES, in uneven steps; with summaries, one row serves all tiles
     contrast: Any  # uint8 [tile]: its greatest density less its least
     typical: Any  # int32 [tile]: the mean popcount
     spans: Any  # int32 [lane, 2]: the lane's least and greatest popcount
@@ -150,8 +152,8 @@ def _layout(shape: Shape) -> tuple[list[tuple[int, type, tuple[int, ...]]], int]
     columns = 8 * byte_length(shape.bits)
     lanes = ceil_div(shape.rows, LANE_ROWS)
     tiles = ceil_div(lanes, shape.tile_lanes)
-    bands = ceil_div(tiles, _BAND if shape.summarised else 1)
-    further = bands * (min(lanes, shape.tile_lanes) >= _SPACED_LANES) + shape.summarised * ceil_div(lanes, FOLD)
+    bands = ceil_div(tiles, _BAND if shape.summaries else 1)
+    stored = _with_summaries(lanes, shape.summaries) + bands * (min(lanes, shape.tile_lanes) >= _SPACED_LANES)
     sections = Sections(
         pivots=(np.int64, (shape.pivots, ceil_div(columns, 64))),
         nearest=(np.int32, (shape.pivots, tiles)),
@@ -159,19 +161,27 @@ def _layout(shape: Shape) -> tuple[list[tuple[int, type, tuple[int, ...]]], int]
         centres=(np.int64, (shape.cells, ceil_div(columns, 64))),
         cells=(np.int32, (shape.cells, 3)),
         density=(np.uint8, (columns, tiles)),
-        grades=(np.uint8, (tiles, columns)),
+        grades=(np.uint8, (1 if shape.summaries else tiles, columns)),
         contrast=(np.uint8, (tiles,)),
         typical=(np.int32, (tiles,)),
         spans=(np.int32, (lanes, 2)),
         ones=(np.int32, (shape.rows,)),
         keys=(np.int64, (shape.rows,)),
-        columns=(np.int64, (((lanes + further) * (columns + BLANKS) + 1) * LANE_WORDS,)),
+        columns=(np.int64, ((stored * (columns + BLANKS) + 1) * LANE_WORDS,)),
     )
     layout, end = [], _HEADER_BYTES
     for kind, dimensions in sections:
         layout.append((end, kind, dimensions))
         end += ceil_div(prod(dimensions) * np.dtype(kind).itemsize, _ALIGNMENT) * _ALIGNMENT
     return layout, end
+
+
+def _with_summaries(lanes: int, summaries: int) -> int:
+    """So many lanes, and those of their summaries."""
+    return lanes + (summaries > 0) * ceil_div(lanes, FOLD) + (summaries > 1) * ceil_div(lanes, COARSE_FOLD)
+
+
+share(_with_summaries)
 
 
 class Tiling(NamedTuple):
@@ -185,7 +195,7 @@ class Tiling(NamedTuple):
     tile_lanes: int
     pivots: int
     cells: int
-    summarised: int
+    summaries: int
 
 
 class Tile(NamedTuple):
@@ -194,6 +204,7 @@ class Tile(NamedTuple):
     lanes: int
     columns: Pointer
     summary: Pointer  # its columns, if it has one
+    coarse: Pointer
     stride: int  # the words from one column to the next
 
 
@@ -224,25 +235,21 @@ def open_tiling(address: int) -> Tiling:
 @step
 def open_tile(tiling: Tiling, number: int) -> Tile:
     band, band_lanes = number, tiling.tile_lanes
-    if tiling.summarised:
+    if tiling.summaries:
         band, band_lanes = number // _BAND, _BAND * band_lanes
     first_lane, start = number * tiling.tile_lanes, band * band_lanes
     spacer = min(tiling.lanes, tiling.tile_lanes) >= _SPACED_LANES
-    before = (stored_lanes(tiling, start) + band * spacer) * (tiling.columns + BLANKS)
-    band_start, lanes, inside = (
-        tiling.at.columns + before * LANE_WORDS,
-        min(band_lanes, tiling.lanes - start),
-        first_lane - start,
+    before = (_with_summaries(start, tiling.summaries) + band * spacer) * (tiling.columns + BLANKS)
+    lanes, inside = min(band_lanes, tiling.lanes - start), first_lane - start
+    return Tile(
+        number,
+        first_lane,
+        min(tiling.tile_lanes, tiling.lanes - first_lane),
+        tiling.at.columns + (before + inside) * LANE_WORDS,
+        tiling.at.columns + (before + lanes + inside // FOLD) * LANE_WORDS,
+        tiling.at.columns + (before + _with_summaries(lanes, 1) + inside // COARSE_FOLD) * LANE_WORDS,
+        (_with_summaries(lanes, tiling.summaries) + spacer) * LANE_WORDS,
     )
-    columns, summary = band_start + inside * LANE_WORDS, band_start + (lanes + inside // FOLD) * LANE_WORDS
-    stride = (stored_lanes(tiling, lanes) + spacer) * LANE_WORDS
-    return Tile(number, first_lane, min(tiling.tile_lanes, tiling.lanes - first_lane), columns, summary, stride)
-
-
-@step
-def stored_lanes(tiling: Tiling, lanes: int) -> int:
-    """So many lanes and those of their summary."""
-    return lanes + tiling.summarised * ceil_div(lanes, FOLD)
 
 
 @step

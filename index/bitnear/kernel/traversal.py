@@ -10,9 +10,9 @@ from bitnear.kernel.found import Found
 from bitnear.kernel.hits import OUT_OF_MEMORY, finish, hits_of
 from bitnear.kernel.jit import entry, kernel, step
 from bitnear.kernel.pointers import Pointer, address_of, free, owner_of, pointer_at, pointer_to, record_at
-from bitnear.kernel.query import NO_KEY, QUERY, QUERY_BYTES, Query, read_query
+from bitnear.kernel.query import NO_KEY, QUERY, QUERY_BYTES, Query, most_listed, read_query
 from bitnear.kernel.ranking import distance_of, key_of
-from bitnear.kernel.schedule import Stripe, Workspace, carve, search_tiling
+from bitnear.kernel.schedule import Needs, Stripe, Workspace, carve, search_tiling
 from bitnear.kernel.tiles import open_tiling
 from bitnear.kernel.visits import TALLY
 from bitnear.measures.formulas import FIRST_CURVED, Terms
@@ -65,14 +65,10 @@ def _traverse(parts: Integers, queries: Packed, asked: Any, allowance: int, shar
     It returns no array, because Numba makes those by calling Python, where it would swallow a Ctrl-C.
     """
     criteria, stripe, count = Criteria(*asked), Stripe(*share), len(queries)
-    tiles = lanes = 0
-    for part in range(len(parts)):
-        tiling = open_tiling(parts[part, 0])
-        tiles, lanes = max(tiles, tiling.tiles), max(lanes, min(tiling.lanes, tiling.tile_lanes))
-    curved = criteria.terms[0] >= FIRST_CURVED
-    memory = np.empty(carve(0, count, criteria.bits, tiles, lanes, curved).end, np.uint8)
-    space = carve(address_of(pointer_to(memory)), count, criteria.bits, tiles, lanes, curved)
-    _begin(space, pointer_to(queries), queries.shape[1], criteria, stripe, tiles > 1)
+    needs = _needs_of(parts, pointer_to(queries), count, queries.shape[1], criteria)
+    memory = np.empty(carve(0, needs).end, np.uint8)
+    space = carve(address_of(pointer_to(memory)), needs)
+    _begin(space, pointer_to(queries), queries.shape[1], criteria, stripe, needs.tiles > 1)
 
     tally, prune = record_at(space.scratch.tally, TALLY), criteria.prune and not criteria.masked
     tally.allowance, tally.skipped = allowance, 0
@@ -86,6 +82,17 @@ def _traverse(parts: Integers, queries: Packed, asked: Any, allowance: int, shar
     if failed:
         raise MemoryError
     return owner_of(answer), hits, spared, crowded
+
+
+@step
+def _needs_of(parts: Integers, packed: Pointer, count: int, length: int, criteria: Criteria) -> Needs:
+    tiles = lanes = listed = 0
+    for part in range(len(parts)):
+        tiling = open_tiling(parts[part, 0])
+        tiles, lanes = max(tiles, tiling.tiles), max(lanes, min(tiling.lanes, tiling.tile_lanes))
+    for q in range(count):
+        listed += most_listed(packed + q * length, criteria.bits, criteria.masked)
+    return Needs(count, criteria.bits, listed, tiles, lanes, criteria.terms[0] >= FIRST_CURVED)
 
 
 @step
@@ -112,7 +119,7 @@ def _set_criteria(query: Query, criteria: Criteria) -> None:
     query.bits, query.k, query.counting = criteria.bits, criteria.k, criteria.counting
     query.radius, query.last_key = criteria.radius, NO_KEY
     query.hits = query.found = query.room = query.shared_ratio = query.fewest = 0
-    query.patience[0] = query.patience[1] = 0
+    query.patience[0] = query.patience[1] = query.patience[2] = 0
     query.curved, query.line_radius = criteria.terms[0] >= FIRST_CURVED, np.nan
     query.most = query.reach = criteria.bits
     query.window_radius = query.reach_radius = np.inf

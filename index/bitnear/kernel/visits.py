@@ -19,7 +19,7 @@ from bitnear.kernel.lanes import (
     store,
 )
 from bitnear.kernel.pointers import Pointer, pointer_at
-from bitnear.kernel.query import first_bits
+from bitnear.kernel.query import QUERY_BYTES, first_bits
 from bitnear.kernel.tiles import Tile, Tiling, span
 from bitnear.packing import ceil_div
 
@@ -38,9 +38,9 @@ class Scratch(NamedTuple):
     """The working memory of a visit."""
 
     tally: int  # its address
-    visitors: Pointer  # the addresses of their records
-    wanted: Pointer  # for each visitor of a sweep, a bit for each panel that it has to count
-    takers: Pointer  # the addresses of those that count a sweep's panel
+    visitors: Pointer  # the addresses of their records, and room for two more such lists
+    records: int  # the address of the first query's
+    wanted: Pointer  # for each query, a bit for each panel that it has to count in a sweep
     routes: Pointer
     starts: Pointer  # one for each grade
     counters: Pointer  # COUNTER_WORDS for each panel of a stream, or for each member of a sweep's team
@@ -56,8 +56,14 @@ class Visit(NamedTuple):
     panels: int  # a bit for each of the tile's panels that is searched
     mask: int  # the address of the tiling's, or 0
     scratch: Scratch
-    fold: int  # the rows that a bit stands for: 1, or FOLD in a visit to the tile's summary
+    fold: int  # the rows that a bit stands for: 1, or more in a visit to one of the tile's summaries
     covered: int  # the panels of rows that are searched: in any other visit, its `panels`
+
+
+@step
+def wanted_by(scratch: Scratch, address: int) -> Pointer:
+    """The word of `wanted` for the query whose record lies there."""
+    return scratch.wanted + np.uint64(address - scratch.records) // np.uint64(QUERY_BYTES)
 
 
 @step
@@ -76,8 +82,8 @@ def with_panels(visit: Visit, panels: int) -> Visit:
 def open_panel(visit: Visit, number: int) -> Panel:
     tiling, lanes = visit.tiling, visit.fold * PANEL_LANES
     lane = visit.tile.first_lane + number * lanes
-    (fewest, most), slot = span(tiling, lane, min(lane + lanes, tiling.lanes)), lane * LANE_ROWS
-    return Panel(tiling.at.ones + slot, tiling.at.keys + slot, fewest, most, not tiling.summarised)
+    (fewest, most), slot = span(tiling, lane, min(lane + lanes, visit.tile.first_lane + visit.tile.lanes)), lane * LANE_ROWS
+    return Panel(tiling.at.ones + slot, tiling.at.keys + slot, fewest, most, not tiling.summaries)
 
 
 @step
