@@ -17,16 +17,20 @@ def awkward(rows, bits, seed=0):
     )
 
 
-def sparse(rows, bits, seed=0, queries=6):
+def sparse(rows, bits, seed=0, queries=6, scale=1):
     """Like fingerprints: families of rows with few bits, some of them common. The queries end as those below do."""
     rng = np.random.default_rng(seed)
-    shares = np.minimum(0.012 * rng.pareto(1.5, bits) + 0.01, 0.8)
+    shares = scale * np.minimum(0.012 * rng.pareto(1.5, bits) + 0.01, 0.8)
     centres = rng.random((rows // 8, bits)) < shares * rng.uniform(0.3, 2, (rows // 8, 1))
     vectors = centres[rng.integers(len(centres), size=rows + queries)]
-    vectors ^= rng.random(vectors.shape, np.float32) < rng.choice([0, 0.003, 0.01], (len(vectors), 1))
+    vectors ^= rng.random(vectors.shape, np.float32) < scale * rng.choice([0, 0.003, 0.01], (len(vectors), 1))
     vectors[-2], vectors[-1], vectors[:3] = False, True, vectors[-3]
     vectors[5:8] = rng.random((3, bits)) < [[0], [0.5], [1]]
     return vectors[:rows], vectors[rows:]
+
+
+def very_sparse(rows, bits, seed=0, queries=6):
+    return sparse(rows, bits, seed, queries, scale=0.5)
 
 
 def with_queries(rows, bits, seed=0, queries=6):

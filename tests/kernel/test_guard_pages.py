@@ -18,7 +18,8 @@ from bitnear.kernel.tiles import Tiles, slot_mask
 from bitnear.search.corpus import Corpus, Part
 
 SIZES = [(1, 1), (511, 64), (513, 77), (9000, 8), (17_000, 200), (26_000, 45), (600, 4099)]
-SHAPES = [(samples.with_queries, *size) for size in SIZES] + [(samples.sparse, rows, 203) for rows in (8193, 10_241)]
+SHAPES = [(samples.with_queries, *size) for size in SIZES]
+SHAPES += [(samples.sparse, 8193, 203), (samples.sparse, 10_241, 203), (samples.very_sparse, 8705, 403)]
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs mprotect")
 
@@ -48,6 +49,8 @@ def build_and_search(side):
             many, planned = np.packbits(queries, axis=1).repeat(30, axis=0), corpus.plan(Measure.parse("hamming"), 3)
             for masks in (None, many[::-1]):  # enough to copy the panels for
                 corpus.search(guarded(many, side), planned, {"threads": 1}, masks=masks)
+            tight = corpus.plan(Measure.parse("jaccard"), None, 0.2)
+            corpus.search(guarded(many.repeat(4, axis=0), side), tight, {"threads": 1})
             for name, k, strategy in [("jaccard", 10, "pivot"), ("hamming", 700, "scan"), ("dice", 1, "auto")]:
                 planned = corpus.plan(Measure.parse(name), k, None, strategy)
                 for batch in (queries, queries[:1], queries[-1:]):

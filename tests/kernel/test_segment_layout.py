@@ -9,7 +9,7 @@ from bitnear.kernel import building
 from bitnear.kernel.grouping import Cell, Grouping
 from bitnear.kernel.tiles import LAYOUT
 
-DIGESTS = {7: "92b9671afcdd1b54"}
+DIGESTS = {8: "704c90d6663b5a5c"}
 """When this test fails, raise `LAYOUT` and put the new digest here under that number."""
 
 

@@ -161,7 +161,7 @@ def test_lone_queries_that_stream_tiles_too_large_for_the_cache(count, bits):
 def test_every_measure_through_the_summaries_of_sparse_rows(name):
     rows, queries = samples.sparse(18_000, 300)
     index = Index(rows)
-    assert index.corpus.parts[0].tiles.shape.summarised
+    assert index.corpus.parts[0].tiles.shape.summaries
     for options in variants(name):
         check(index, rows, queries, (1, 10), measure=name, **options)
 
@@ -174,6 +174,17 @@ def test_batches_that_sweep_some_suspected_panels_and_stream_the_others(count):
         found = hits_of(index.within(queries, radius, measure=name, k=k, threads=1))
         some = slice(None, None, -19 if count < 100_000 else -133)
         assert found[some] == [naive.nearest(rows, query, k, radius, measure=name) for query in queries[some]]
+        assert found == [hits_of(index.within(query, radius, measure=name, k=k))[0] for query in queries]
+
+
+@pytest.mark.parametrize("count", [8192, 9216, 12_289, 26_113, 70_001, 150_000])
+def test_tight_batches_through_the_coarse_summaries(count):
+    rows, queries = samples.very_sparse(count, 512, seed=count, queries=1500)
+    index = Index(rows)
+    assert index.corpus.parts[0].tiles.shape.summaries == 2
+    for name, k, radius in [("jaccard", None, 0.3), ("jaccard", 2, 0.1), ("hamming", None, 2), ("cosine", 1, 0.2)]:
+        found = hits_of(index.within(queries, radius, measure=name, k=k, threads=1))
+        assert found[::-300] == [naive.nearest(rows, query, k, radius, measure=name) for query in queries[::-300]]
         assert found == [hits_of(index.within(query, radius, measure=name, k=k))[0] for query in queries]
 
 
