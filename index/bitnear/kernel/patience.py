@@ -10,7 +10,7 @@ from bitnear.kernel.lanes import lowest_bit
 from bitnear.kernel.query import Query
 from bitnear.kernel.visits import Visit
 
-_MORE_PATIENT, _LESS_PATIENT, _MOST_PATIENT = 16, -3, 0x7FFF  # eighths of a column
+_MORE_PATIENT, _LESS_PATIENT, _MOST_PATIENT = 24, -5, 0x7FFF  # eighths of a column
 
 
 @step

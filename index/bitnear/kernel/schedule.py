@@ -194,7 +194,7 @@ def _survey(space: Workspace, tiling: Tiling, q: int, prune: bool, unlike: bool)
     dense = query.two_sided or query.usual_side == BOTH
     one_round = 1 < space.queries < _SMALL_BATCH and dense and tiling.tiles < _FEW_TILES
     if unlike and query.k < tiling.rows and not one_round:
-        early = 1 + tiling.tiles // 64
+        early = 1 + tiling.tiles // 16
         rank_tiles(query, tiling, early if space.queries > 1 else tiling.tiles, space.sums, space.nearest)
         for place in range(early):
             if tiling.at.contrast[key_of(space.nearest, place)] >= LEAST_CONTRAST:

@@ -10,7 +10,7 @@ import numpy as np
 
 from bitnear.kernel.budget import budget_in_tile
 from bitnear.kernel.copying import copy_panel, expect_panel, fetch_some, lead_in_copy
-from bitnear.kernel.counting import COUNTER_WORDS, STILL_IN, Route, count_misses
+from bitnear.kernel.counting import COUNTER_WORDS, HELD_PLANES, STILL_IN, Route, count_misses
 from bitnear.kernel.harvest import Panel, expect_harvest, harvest
 from bitnear.kernel.hits import expect_offers
 from bitnear.kernel.jit import routine, step
@@ -24,7 +24,7 @@ from bitnear.kernel.lanes import (
 )
 from bitnear.kernel.patience import first_look, learn
 from bitnear.kernel.pointers import Pointer, address_of, record_at
-from bitnear.kernel.query import QUERY, Query, first_bits
+from bitnear.kernel.query import BOTH, CLEAR, QUERY, Query, first_bits
 from bitnear.kernel.screening import group_of, rows_searched, suspects, worth_screening
 from bitnear.kernel.squads import SQUAD, STAGES, count_squad
 from bitnear.kernel.tiles import BLANKS
@@ -128,8 +128,13 @@ def _count_team(visit: Visit, panel: Panel, members: Pointer, team: int, lead: i
 def _count_member(visit: Visit, query: Query, lead: int, counters: Pointer) -> bool:
     """Take a query down its route, and tell whether any row is still in."""
     copy, length, unchecked = address_of(visit.scratch.copy), query.length, first_look(visit, query, query.budget)
-    route = Route(query.route, query.turn, unchecked, copy if lead else 0, lead)
-    counted = count_misses(copy, route, 0, length, load(visit.scratch.allowed), query.budget, counters)
+    rows, budget = load(visit.scratch.allowed), query.budget
+    if budget >> HELD_PLANES or query.side == BOTH:
+        route = Route(query.route, query.turn, unchecked, copy if lead else 0, lead)
+        counted = count_misses(copy, route, 0, length, rows, budget, counters)
+    else:  # the same, for the compiler to leave out all that a small budget on one side does not need
+        route = Route(query.route, 0 if query.side == CLEAR else 1 << 40, unchecked, 0, 0)
+        counted = count_misses(copy, route, 0, length, rows, budget, counters)
     learn(visit, query, unchecked, counted)
     return counted == STILL_IN
 
