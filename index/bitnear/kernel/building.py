@@ -8,7 +8,19 @@ from bitnear.kernel.grouping import AHEAD, Words, by_likeness, expect_row, froze
 from bitnear.kernel.jit import kernel, step
 from bitnear.kernel.lanes import LANE_ROWS, LANE_WORDS, popcount
 from bitnear.kernel.pointers import Pointer, address_of, pointer_at, pointer_to
-from bitnear.kernel.tiles import BLANKS, COARSE_FOLD, FOLD, GRADES, Shape, Tile, Tiles, Tiling, open_tile, open_tiling, transpose
+from bitnear.kernel.tiles import (
+    BLANKS,
+    COARSE_FOLD,
+    FOLD,
+    GRADES,
+    Shape,
+    Tile,
+    Tiles,
+    Tiling,
+    open_tile,
+    open_tiling,
+    transpose,
+)
 from bitnear.packing import Packed, ceil_div
 from bitnear.results import Integers
 

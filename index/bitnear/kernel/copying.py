@@ -2,7 +2,16 @@
 
 from bitnear.kernel.counting import BLOCK
 from bitnear.kernel.jit import routine, step
-from bitnear.kernel.lanes import LANE_BYTES, PANEL_BYTES, PANEL_LANES, PANEL_WORDS, load, prefetch, prefetch_further, store
+from bitnear.kernel.lanes import (
+    LANE_BYTES,
+    PANEL_BYTES,
+    PANEL_LANES,
+    PANEL_WORDS,
+    load,
+    prefetch,
+    prefetch_further,
+    store,
+)
 from bitnear.kernel.pointers import Pointer, address_of, record_at
 from bitnear.kernel.visits import TALLY, Visit
 

@@ -108,7 +108,7 @@ def _cosine(row: Pointer, query: Pointer, dimensions: int) -> float:
 
 @summing
 def _cosine_of_halves(row: Pointer, query: Pointer, dimensions: int) -> float:
-    """Numba has no float16. Its bits in their places in a float32 are 2**112 times too small, which a cosine ignores."""
+    """Numba has no float16. Moved into a float32, its bits are 2**112 times too small, which a cosine ignores."""
     product = square = 0.0
     for i in range(dimensions):
         value = np.float64(np.int32(row[i] << 13 & _HALF_BITS).view(np.float32))

@@ -32,6 +32,7 @@ from bitnear.kernel.pointers import Pointer, pointer_at
 
 BLOCK = 8  # columns
 STILL_IN = 1 << 30
+NEVER = 1 << 40  # as a place in a route
 COUNTER_WORDS = 19 * PANEL_WORDS  # planes enough for any budget, after that of the rows still in
 
 HELD_PLANES = 6

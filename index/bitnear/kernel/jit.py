@@ -132,7 +132,7 @@ class _KernelCompiler(compiler.Compiler):  # type: ignore[misc]
         self.state.library = _KernelLibrary(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
         collecting = gc.isenabled()
-        gc.disable()  # Numba keeps nearly all that it makes, and the search for garbage would take an eighth of the time
+        gc.disable()  # Numba keeps nearly all that it makes, and looking for garbage would take an eighth of the time
         try:
             return super().compile_extra(function)
         finally:

@@ -36,7 +36,7 @@ def choose_side(query: Query, ones: int) -> int:
 @step
 def expect_visit(tiling: Tiling, tile: Tile) -> None:
     """Start fetching what a query must know of a tile before it can ask for a column."""
-    for column in range(0, tiling.columns if tile.lanes >= _ORDERED_LANES and not tiling.summaries else 0, LANE_BYTES):
+    for column in range(0, tiling.columns if _has_own_order(tiling, tile) else 0, LANE_BYTES):
         prefetch(address_of(tiling.at.grades + (tile.number * tiling.columns + column)))
     for lane in range(tile.first_lane, tile.first_lane + tile.lanes, LANE_BYTES // 8):
         prefetch(address_of(tiling.at.spans + 2 * lane))
@@ -56,7 +56,7 @@ def order_columns(query: Query, tiling: Tiling, room: Pointer, starts: Pointer) 
 @routine
 def plan_route(query: Query, tiling: Tiling, tile: Tile, pitch: int, offsets: Pointer, starts: Pointer) -> None:
     """Write the route at `offsets`, for columns `pitch` bytes apart. Blanks that no row misses fill it up."""
-    ordered = not tiling.summaries and tile.lanes >= _ORDERED_LANES and tiling.at.contrast[tile.number] >= LEAST_CONTRAST
+    ordered = _has_own_order(tiling, tile) and tiling.at.contrast[tile.number] >= LEAST_CONTRAST
     grades = tiling.at.grades + tile.number * tiling.columns
     query.route, length = address_of(offsets), 0
     for side in range(2):
@@ -76,10 +76,15 @@ def plan_route(query: Query, tiling: Tiling, tile: Tile, pitch: int, offsets: Po
 
 
 @step
+def _has_own_order(tiling: Tiling, tile: Tile) -> bool:
+    return tile.lanes >= _ORDERED_LANES and not tiling.summaries
+
+
+@routine
 def _order_by_misses(
     columns: Pointer, width: int, grades: Pointer, side: int, pitch: int, offsets: Pointer, starts: Pointer
 ) -> None:
-    """Put the columns in which most of the tile's rows miss first: a counting sort on their grades.
+    """Put the columns in which most rows miss first: a counting sort on their grades.
 
     Each column's grade and its place among its like are noted behind the route. If the last loop counted those places
     instead, each of its stores would wait for the one before.

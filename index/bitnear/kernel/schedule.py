@@ -8,21 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bitnear.kernel.budget import MEMO_BYTES, MEMOS, budget_for, draw_line, narrow_window, out_of_reach
+from bitnear.kernel.budget import MEMO_BYTES, MEMOS, draw_line, narrow_window, out_of_reach
 from bitnear.kernel.counting import BLOCK, COUNTER_WORDS
 from bitnear.kernel.jit import routine, step
 from bitnear.kernel.lanes import LANE_ROWS, PANEL_LANES, PANEL_WORDS
 from bitnear.kernel.pointers import Pointer, address_of, pointer_at, record_at
-from bitnear.kernel.query import BOTH, NO_KEY, QUERY, QUERY_BYTES, SET, Query
+from bitnear.kernel.query import BOTH, NO_KEY, QUERY, QUERY_BYTES, Query
 from bitnear.kernel.ranking import key_of, put
 from bitnear.kernel.routes import LEAST_CONTRAST, choose_side, expect_visit, order_columns
-from bitnear.kernel.screening import worth_screening
+from bitnear.kernel.screening import foresee_screening
 from bitnear.kernel.squads import worth_squads
 from bitnear.kernel.streaming import stream
 from bitnear.kernel.survey import bound_tiles, rank_tiles
 from bitnear.kernel.sweeping import sweep, worth_sweeping
 from bitnear.kernel.teams import TEAM
-from bitnear.kernel.tiles import BLANKS, FOLD, GRADES, Tiling, open_tile
+from bitnear.kernel.tiles import BLANKS, GRADES, Tiling, open_tile
 from bitnear.kernel.visits import TALLY, Scratch, Visit, panels_from
 from bitnear.packing import ceil_div
 
@@ -71,14 +71,15 @@ def carve(address: int, needs: Needs) -> Workspace:
     """Lay a workspace out from an address. Laid out from 0, its `end` tells how many bytes to allocate."""
     count, bits, listed, tiles, tile_lanes, curved = needs
     words, panels = (bits + 63) >> 6, ceil_div(tile_lanes, PANEL_LANES)
-    records, at = _take(_aligned(address), count * QUERY_BYTES, np.uint8)
+    records = _aligned(address)
+    at = records + count * QUERY_BYTES
     memos, at = _take(at, curved * count * MEMOS * MEMO_BYTES // 8, np.int64)
     own_words, at = _take(at, count * words, np.int64)
     apart, at = _take(at, count * tiles, np.int32)
     rounds, at = _take(at, count * tiles, np.uint8)
     sums, at = _take(at, tiles, np.int32)
     nearest, at = _take(at, 2 * tiles, np.int64)
-    visitors, at = _take(at, 3 * count + TEAM, np.int64)
+    visitors, at = _take(at, 3 * count + TEAM, np.int64)  # a team more, to read ahead
     wanted, at = _take(at, count, np.int64)
     tally, at = _take(at, _LINE, np.uint8)
     starts, at = _take(at, GRADES, np.int64)
@@ -91,11 +92,9 @@ def carve(address: int, needs: Needs) -> Workspace:
     spare = 64 * words + 4 * BLOCK  # to sort a route in, and to read ahead
     routes, at = _take(at, listed + count * 2 * BLOCK + spare, np.uint32)
     scratch = Scratch(
-        address_of(tally), visitors, address_of(records), wanted, routes, starts, counters, budgets, running, allowed, copy
+        address_of(tally), visitors, records, wanted, routes, starts, counters, budgets, running, allowed, copy
     )
-    return Workspace(
-        count, address_of(records), memos, own_words, apart, rounds, sums, nearest, columns, scratch, at + _LINE
-    )
+    return Workspace(count, records, memos, own_words, apart, rounds, sums, nearest, columns, scratch, at + _LINE)
 
 
 @step
@@ -142,11 +141,7 @@ def _read_tile(visit: Visit, visitors: int) -> None:
     for i in range(visitors):
         query = record_at(visit.scratch.visitors[i], QUERY)
         width = choose_side(query, typical)
-        if visitors > 1 and visit.tiling.summaries:
-            ones = min(max(typical, query.fewest), query.most)
-            query.budget = budget_for(query, SET, ones, ones)
-            width >>= worth_screening(query, query.budget, FOLD)
-        reads += width
+        reads += width // 2 if visitors > 1 and visit.tiling.summaries and foresee_screening(query, typical) else width
     if worth_sweeping(visit.tiling, reads):
         one_sided = query.side != BOTH and not visit.tiling.summaries
         sweep(visit, visitors, one_sided and worth_squads(visit.tiling.columns, visitors, reads))

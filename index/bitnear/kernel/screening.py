@@ -4,12 +4,13 @@ A bit of a summary stands for several rows, and has every set bit that any of th
 more than they do: if it overspends the largest of their budgets, they are all out. It is counted like any other row.
 """
 
+from bitnear.kernel.budget import budget_for
 from bitnear.kernel.harvest import still_within
 from bitnear.kernel.jit import step
 from bitnear.kernel.lanes import LANE_ROWS, PANEL_LANES, PANEL_WORDS, load, lowest_bit, occupied_words
 from bitnear.kernel.pointers import Pointer
 from bitnear.kernel.query import SET, Query, first_bits
-from bitnear.kernel.tiles import FOLD, Tile
+from bitnear.kernel.tiles import COARSE_FOLD, FOLD, Tile
 from bitnear.kernel.visits import Visit, open_panel
 
 _PART_WORDS = PANEL_WORDS // FOLD  # of a summary's plane, for each panel of what it summarises
@@ -48,6 +49,20 @@ def worth_screening(query: Query, budget: int, fold: int) -> bool:
     """A summary seldom overspends a budget of more than half the query's bits, or a coarse one of a third."""
     worth: bool = (query.side == SET) & (budget * (2 if fold == FOLD else 3) <= query.ones)
     return worth
+
+
+@step
+def foresee_screening(query: Query, typical: int) -> bool:
+    """Give the query its budget at a tile's typical popcount, and tell whether the summary is worth counting there."""
+    ones = min(max(typical, query.fewest), query.most)
+    query.budget = budget_for(query, SET, ones, ones)
+    return worth_screening(query, query.budget, FOLD)
+
+
+@step
+def is_tight(query: Query) -> bool:
+    """After `foresee_screening`: whether the coarse summary is worth counting even where the budget is larger."""
+    return worth_screening(query, query.budget + query.budget // 3, COARSE_FOLD)
 
 
 @step

@@ -1,8 +1,9 @@
 """Four queries against one panel for the price of about two, if they would read most of their columns anyway.
 
-Each column is wanted by some members of a *squad*, and the columns of the same members make a *stage*. One running count
-of the rows' set bits goes through all stages, and so reads a column once, however many want it. The stages follow a Gray
-code: between two of them, one member joins or leaves. A member's own count is what the running count gained meanwhile.
+Each column is wanted by some members of a *squad*, and the columns of the same members make a *stage*. One running
+count of the rows' set bits goes through all stages, and so reads a column once, however many want it. The stages follow
+a Gray code: between two of them, one member joins or leaves. A member's own count is what the running count gained
+meanwhile.
 
 All these counts are signed, and wrap around. No row goes out before the end.
 """
@@ -10,7 +11,7 @@ All these counts are signed, and wrap around. No row goes out before the end.
 import numpy as np
 
 from bitnear.kernel.copying import fetch_some, lead_in_copy
-from bitnear.kernel.counting import BLOCK, COUNTER_WORDS, Route, add, count_misses, plane_of
+from bitnear.kernel.counting import BLOCK, COUNTER_WORDS, NEVER, Route, add, count_misses, plane_of
 from bitnear.kernel.jit import routine, step
 from bitnear.kernel.lanes import PANEL_BYTES, any_row, bit_length, bit_plane, load, lowest_bit, popcount, store
 from bitnear.kernel.pointers import Pointer, address_of, pointer_at, record_at
@@ -24,7 +25,6 @@ STAGES = 1 << SQUAD  # with stage 0, which nobody wants
 _LEAST_COLUMNS = 640
 _STAGE_COST = 22  # in columns
 _UNDERSTATED = 1.25  # the columns that a query reads alone, over the guess of `routes.choose_side`
-_NEVER = 1 << 30
 
 Stages = tuple[int, int, int, int]
 """The stages of 64 columns: a word for each bit of their numbers."""
@@ -107,7 +107,7 @@ def count_squad(visit: Visit, members: Pointer, size: int, counters: Pointer) ->
     _set_all(scratch.running, depth, -1)
 
     copy, lead = address_of(scratch.copy), lead_in_copy(visit)
-    route = Route(record_at(members[0], QUERY).route, 0, _NEVER, copy if lead else 0, lead)
+    route = Route(record_at(members[0], QUERY).route, 0, NEVER, copy if lead else 0, lead)
     ends = pointer_at(route.offsets, np.int32)
     for stage in range(1, STAGES + 1):
         member = min(lowest_bit(stage), SQUAD - 1)

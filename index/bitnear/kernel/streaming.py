@@ -9,7 +9,7 @@ from bitnear.kernel.budget import budget_in_tile
 from bitnear.kernel.counting import BLOCK, COUNTER_WORDS, STILL_IN, Route, count_misses, fetch_block
 from bitnear.kernel.harvest import expect_harvest, harvest
 from bitnear.kernel.jit import routine, step
-from bitnear.kernel.lanes import AVX512, LANE_BYTES, PANEL_BYTES, PANEL_LANES, PANEL_WORDS, load, lowest_bit, popcount
+from bitnear.kernel.lanes import AVX512, LANE_BYTES, PANEL_BYTES, PANEL_LANES, load, lowest_bit, popcount
 from bitnear.kernel.patience import first_look, learn
 from bitnear.kernel.pointers import address_of, pointer_at, record_at
 from bitnear.kernel.query import Query

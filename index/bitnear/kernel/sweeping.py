@@ -1,7 +1,7 @@
 """Many queries, the *visitors*, against one tile: a panel at a time, so that it comes from memory once for them all.
 
-If the tile has a summary, each panel of that goes before the panels of rows that it stands for. Those that it leaves to
-a few visitors are not worth sweeping, and are streamed at the end.
+A coarse summary goes first. Then each panel of the other summary goes before the panels of rows that it stands for.
+Panels that are left to a few visitors are not worth sweeping, and are streamed at the end.
 """
 
 from bitnear.kernel.jit import routine, step
@@ -9,7 +9,7 @@ from bitnear.kernel.lanes import PANEL_BYTES, bit_length, lowest_bit
 from bitnear.kernel.pointers import address_of, record_at
 from bitnear.kernel.query import QUERY
 from bitnear.kernel.routes import plan_route
-from bitnear.kernel.screening import group_of, summary_of
+from bitnear.kernel.screening import group_of, is_tight, summary_of
 from bitnear.kernel.squads import SQUAD, plan_stages
 from bitnear.kernel.streaming import stream
 from bitnear.kernel.teams import Takers, sweep_panel
@@ -28,24 +28,12 @@ def worth_sweeping(tiling: Tiling, reads: int) -> bool:
 @routine
 def sweep(visit: Visit, visitors: int, in_squads: bool) -> None:
     """Offer the visitors their hits in the visit's panels, until those pass the allowance."""
-    scratch, length, ones = visit.scratch, 0, 0
-    for i in range(visitors):
-        query = record_at(scratch.visitors[i], QUERY)
-        route, ones = scratch.routes + length, ones + query.ones
-        wanted_by(scratch, scratch.visitors[i])[0] = visit.panels
-        if not in_squads:
-            plan_route(query, visit.tiling, visit.tile, PANEL_BYTES, route, scratch.starts)
-            length += query.length
-        elif i % SQUAD == 0:
-            length += plan_stages(
-                scratch.visitors + i, min(SQUAD, visitors - i), visit.tiling.columns, address_of(route)
-            )
-    everyone = Takers(scratch.visitors, visitors, length // visitors, in_squads)
+    scratch, (everyone, ones) = visit.scratch, _plan_routes(visit, visitors, in_squads)
     thinned = visit.tiling.summaries > 1 and _sweep_coarse(visit, everyone)
 
     # The round of the tile begins at the visitors' own popcounts, where near rows are likeliest.
     summary, unswept, unscreened = summary_of(visit, visit.panels, FOLD), 0, 0
-    group, first, end = panel_near(summary, ones // visitors), lowest_bit(summary.panels), bit_length(summary.panels)
+    group, first, end = panel_near(summary, ones), lowest_bit(summary.panels), bit_length(summary.panels)
     for _ in range(first, end):
         panels = visit.panels & group_of(group, FOLD)
         takers = _takers_of(scratch, everyone, panels) if thinned else everyone
@@ -64,12 +52,28 @@ def sweep(visit: Visit, visitors: int, in_squads: bool) -> None:
 
 
 @step
+def _plan_routes(visit: Visit, visitors: int, in_squads: bool) -> tuple[Takers, int]:
+    """Returns the visitors, who all want all the panels; and their mean popcount."""
+    scratch, length, ones = visit.scratch, 0, 0
+    for i in range(visitors):
+        query, route = record_at(scratch.visitors[i], QUERY), scratch.routes + length
+        wanted_by(scratch, scratch.visitors[i])[0], ones = visit.panels, ones + query.ones
+        if not in_squads:
+            plan_route(query, visit.tiling, visit.tile, PANEL_BYTES, route, scratch.starts)
+            length += query.length
+        elif i % SQUAD == 0:
+            size = min(SQUAD, visitors - i)
+            length += plan_stages(scratch.visitors + i, size, visit.tiling.columns, address_of(route))
+    return Takers(scratch.visitors, visitors, length // visitors, in_squads), ones // visitors
+
+
+@step
 def _sweep_coarse(visit: Visit, everyone: Takers) -> bool:
     """Sweep the coarse summary for those whose budgets are tight, and tell whether they were enough for that."""
     chosen, count = everyone.queries + everyone.size, 0
     for i in range(everyone.size):
-        query, chosen[count] = record_at(everyone.queries[i], QUERY), everyone.queries[i]
-        count += 4 * query.budget <= query.ones
+        chosen[count] = everyone.queries[i]
+        count += is_tight(record_at(chosen[count], QUERY))
     takers, coarse = Takers(chosen, count, everyone.length, False), summary_of(visit, visit.panels, COARSE_FOLD)
     if not _are_many(visit, takers):
         return False

@@ -10,7 +10,7 @@ import numpy as np
 
 from bitnear.kernel.budget import budget_in_tile
 from bitnear.kernel.copying import copy_panel, expect_panel, fetch_some, lead_in_copy
-from bitnear.kernel.counting import COUNTER_WORDS, HELD_PLANES, STILL_IN, Route, count_misses
+from bitnear.kernel.counting import COUNTER_WORDS, HELD_PLANES, NEVER, STILL_IN, Route, count_misses
 from bitnear.kernel.harvest import Panel, expect_harvest, harvest
 from bitnear.kernel.hits import expect_offers
 from bitnear.kernel.jit import routine, step
@@ -133,7 +133,7 @@ def _count_member(visit: Visit, query: Query, lead: int, counters: Pointer) -> b
         route = Route(query.route, query.turn, unchecked, copy if lead else 0, lead)
         counted = count_misses(copy, route, 0, length, rows, budget, counters)
     else:  # the same, for the compiler to leave out all that a small budget on one side does not need
-        route = Route(query.route, 0 if query.side == CLEAR else 1 << 40, unchecked, 0, 0)
+        route = Route(query.route, 0 if query.side == CLEAR else NEVER, unchecked, 0, 0)
         counted = count_misses(copy, route, 0, length, rows, budget, counters)
     learn(visit, query, unchecked, counted)
     return counted == STILL_IN

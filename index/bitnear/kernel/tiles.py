@@ -4,11 +4,11 @@ A row's place is its slot. 512 slots make a *lane*, and up to 64 lanes of like r
 *tile*, which knows its distances to the pivots and holds one bitmap, a *column*, for each bit position. Inside a
 tile, rows are ordered by popcount and then by key, so that each lane spans few popcounts.
 
-Sparse rows also have a *summary*: one bit for each FOLD slots, set if any of theirs is. To keep that sparse, rows of one
-popcount are then ordered by likeness, and not by key. Very sparse rows have a *coarse* summary too, which is that of the
-summary. Such tiles come in *bands*, in which a column runs through the rows of all the tiles, then through their
-summaries, and then through the coarse ones: a query reads the same few columns in each tile, and finds their addresses in
-the same few lines of the page table. Any other tile is a band by itself.
+Sparse rows also have a *summary*: one bit for each FOLD slots, set if any of theirs is. To keep that sparse, rows of
+one popcount are then ordered by likeness, and not by key. Very sparse rows have a *coarse* summary too, which is that
+of the summary. Such tiles come in *bands*, in which a column runs through the rows of all the tiles, then through their
+summaries, and then through the coarse ones: a query reads the same few columns in each tile, and finds their addresses
+in the same few lines of the page table. Any other tile is a band by itself.
 """
 
 from functools import cached_property
@@ -62,7 +62,7 @@ class Sections(NamedTuple):
     centres: Any  # int64 [cell, word]
     cells: Any  # int32 [cell, 3]: the first and the last tile that hold its rows, and their distance from its centre
     density: Any  # uint8 [column, tile]: the share of the tile's rows that have the bit, out of 255
-    grades: Any  # uint8 [tile, column]: the same out of GRADES, in uneven steps; with summaries, one row serves all tiles
+    grades: Any  # uint8 [tile, column]: the same in GRADES uneven steps; with summaries, one row serves all tiles
     contrast: Any  # uint8 [tile]: its greatest density less its least
     typical: Any  # int32 [tile]: the mean popcount
     spans: Any  # int32 [lane, 2]: the lane's least and greatest popcount

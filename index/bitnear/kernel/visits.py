@@ -82,7 +82,8 @@ def with_panels(visit: Visit, panels: int) -> Visit:
 def open_panel(visit: Visit, number: int) -> Panel:
     tiling, lanes = visit.tiling, visit.fold * PANEL_LANES
     lane = visit.tile.first_lane + number * lanes
-    (fewest, most), slot = span(tiling, lane, min(lane + lanes, visit.tile.first_lane + visit.tile.lanes)), lane * LANE_ROWS
+    end, slot = min(lane + lanes, visit.tile.first_lane + visit.tile.lanes), lane * LANE_ROWS
+    fewest, most = span(tiling, lane, end)
     return Panel(tiling.at.ones + slot, tiling.at.keys + slot, fewest, most, not tiling.summaries)
 
 
