@@ -1,6 +1,7 @@
 """What the job routes put on the wire, and how their streams end."""
 
 import json
+import threading
 
 import httpx
 import numpy as np
@@ -92,13 +93,21 @@ def test_the_client_raises_a_late_failure(http, failing, error, raised):
             list(pairs)
 
 
-def test_searches_go_on_beside_a_job_which_ends_when_its_reader_leaves(http):
+def test_searches_go_on_beside_a_job_which_ends_when_its_reader_leaves(http, monkeypatch):
+    ended = threading.Event()
+
+    def walk(*arguments, whole=Join._walk):
+        try:
+            yield from whole(*arguments)
+        finally:
+            ended.set()
+
+    monkeypatch.setattr(Join, "_walk", walk)
     with Client(http.url) as client:
         pairs = client["same"].pairs(0)
         assert next(pairs).distance == 0
-        assert (
-            len(ok(http.post("/collections/same/search/batch", json={"vectors": ["ff" * 8] * 300}))["results"]) == 300
-        )
-        assert http.service.queues.taken["job"] == 1
+        found = ok(http.post("/collections/same/search/batch", json={"vectors": ["ff" * 8] * 300}))
+        assert len(found["results"]) == 300
+        assert not ended.is_set()
         del pairs
-        eventually(lambda: http.service.queues.taken["job"] == 0)
+        eventually(lambda: ended.is_set() and http.service.queues.taken["job"] == 0)

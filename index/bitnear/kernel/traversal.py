@@ -9,7 +9,7 @@ from bitnear.kernel.budget import MEMO_BYTES
 from bitnear.kernel.found import Found
 from bitnear.kernel.hits import OUT_OF_MEMORY, finish, hits_of
 from bitnear.kernel.jit import entry, kernel, step
-from bitnear.kernel.pointers import Pointer, address_of, free, owner_of, pointer_at, pointer_to, record_at
+from bitnear.kernel.pointers import Pointer, address_of, free, memcpy, owner_of, pointer_at, pointer_to, record_at
 from bitnear.kernel.query import NO_KEY, QUERY, QUERY_BYTES, Query, most_listed, read_query
 from bitnear.kernel.ranking import distance_of, key_of
 from bitnear.kernel.schedule import Needs, Stripe, Workspace, carve, search_tiling
@@ -65,10 +65,12 @@ def _traverse(parts: Integers, queries: Packed, asked: Any, allowance: int, shar
     It returns no array, because Numba makes those by calling Python, where it would swallow a Ctrl-C.
     """
     criteria, stripe, count = Criteria(*asked), Stripe(*share), len(queries)
-    needs = _needs_of(parts, pointer_to(queries), count, queries.shape[1], criteria)
+    own = np.empty(queries.shape, np.uint8)  # another thread could change the caller's, and so outgrow the workspace
+    memcpy(address_of(pointer_to(own)), address_of(pointer_to(queries)), queries.size)
+    needs = _needs_of(parts, own, criteria)
     memory = np.empty(carve(0, needs).end, np.uint8)
     space = carve(address_of(pointer_to(memory)), needs)
-    _begin(space, pointer_to(queries), queries.shape[1], criteria, stripe, needs.tiles > 1)
+    _begin(space, own, criteria, stripe, needs.tiles > 1)
 
     tally, prune = record_at(space.scratch.tally, TALLY), criteria.prune and not criteria.masked
     tally.allowance, tally.skipped = allowance, 0
@@ -85,20 +87,18 @@ def _traverse(parts: Integers, queries: Packed, asked: Any, allowance: int, shar
 
 
 @step
-def _needs_of(parts: Integers, packed: Pointer, count: int, length: int, criteria: Criteria) -> Needs:
+def _needs_of(parts: Integers, queries: Packed, criteria: Criteria) -> Needs:
     tiles = lanes = listed = 0
     for part in range(len(parts)):
         tiling = open_tiling(parts[part, 0])
         tiles, lanes = max(tiles, tiling.tiles), max(lanes, min(tiling.lanes, tiling.tile_lanes))
-    for q in range(count):
-        listed += most_listed(packed + q * length, criteria.bits, criteria.masked)
-    return Needs(count, criteria.bits, listed, tiles, lanes, criteria.terms[0] >= FIRST_CURVED)
+    for q in range(len(queries)):
+        listed += most_listed(pointer_to(queries) + q * queries.shape[1], criteria.bits, criteria.masked)
+    return Needs(len(queries), criteria.bits, listed, tiles, lanes, criteria.terms[0] >= FIRST_CURVED)
 
 
 @step
-def _begin(
-    space: Workspace, packed: Pointer, length: int, criteria: Criteria, stripe: Stripe, many_tiles: bool
-) -> None:
+def _begin(space: Workspace, queries: Packed, criteria: Criteria, stripe: Stripe, many_tiles: bool) -> None:
     for word in range((address_of(space.words) - address_of(space.memos)) // 8):
         space.memos[word] = -1  # no popcount
     columns = space.columns
@@ -109,7 +109,7 @@ def _begin(
             query.radius = pointer_at(stripe.radii, np.float64)[q]
         query.memos, query.memo_stride = address_of(space.memos) + q * MEMO_BYTES, space.queries * MEMO_BYTES
         query.words, query.columns = address_of(space.words + q * ((criteria.bits + 63) >> 6)), address_of(columns)
-        columns += read_query(query, packed + q * length, criteria.masked, many_tiles)
+        columns += read_query(query, pointer_to(queries) + q * queries.shape[1], criteria.masked, many_tiles)
         query.side = query.usual_side
 
 
