@@ -157,6 +157,21 @@ def test_lone_queries_that_stream_tiles_too_large_for_the_cache(count, bits):
     assert hits_of(found) == [naive.nearest(rows[:, mask], queries[0, mask], 30, measure="hamming")]
 
 
+@pytest.mark.parametrize("name", ["hamming", "jaccard", "yule", "russell_rao"])
+@pytest.mark.parametrize(
+    ("make", "bits"), [(samples.with_queries, 12), (samples.with_queries, 150), (samples.sparse, 256)]
+)
+def test_wide_tiles_are_skimmed_by_lone_queries_and_in_batches(make, bits, name):
+    rows, queries = make(52_000, bits, queries=40)
+    index = Index(rows)
+    assert index.corpus.parts[0].tiles.shape.tile_lanes == 32
+    ranked = [naive.nearest(rows, query, 2500, measure=name) for query in queries[::-13]]
+    for k in (3, 25, 130, 2500):
+        expected = [(order[:k], distances[:k]) for order, distances in ranked]
+        assert hits_of(index.search(queries, k, name, threads=1))[::-13] == expected
+        assert [hits_of(index.search(query, k, name, threads=1))[0] for query in queries[::-13]] == expected
+
+
 @pytest.mark.parametrize("name", naive.MEASURES)
 def test_every_measure_through_the_summaries_of_sparse_rows(name):
     rows, queries = samples.sparse(18_000, 300)

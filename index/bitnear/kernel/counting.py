@@ -33,7 +33,8 @@ from bitnear.kernel.pointers import Pointer, pointer_at
 BLOCK = 8  # columns
 STILL_IN = 1 << 30
 NEVER = 1 << 40  # as a place in a route
-COUNTER_WORDS = 19 * PANEL_WORDS  # planes enough for any budget, after that of the rows still in
+ASIDE = 18 * PANEL_WORDS  # after the plane of the rows still in, and planes enough for any budget: one to spare
+COUNTER_WORDS = ASIDE + PANEL_WORDS
 
 HELD_PLANES = 6
 _LONGEST_STRETCH = 1 << HELD_PLANES  # columns, in which the planes in registers borrow at most once

@@ -40,7 +40,7 @@ def harvest(query: Query, panel: Panel, counters: Pointer) -> int:
     """
     rows, depth, before = load(counters), bit_length(query.budget), min(query.found, query.k)
     if query.counting:
-        certain = rows & _having(counters, depth, query.budget - _certain_misses(query, panel))
+        certain = rows & having(counters, depth, query.budget - _certain_misses(query, panel))
         query.found += count_rows(certain)
         _offer_rows(query, panel, counters, rows & ~certain)
         return 0
@@ -48,6 +48,7 @@ def harvest(query: Query, panel: Panel, counters: Pointer) -> int:
     if count_rows(rows) > 2 * query.k:
         best = _best(counters, depth, rows, query.k)
         _offer_rows(query, panel, counters, best)
+        tighten(query)
         rows = still_within(query, panel, counters, rows & ~best)
     _offer_rows(query, panel, counters, rows)
     grown: int = min(query.found, query.k) - before
@@ -69,7 +70,7 @@ def expect_harvest(panel: Panel, counters: Pointer) -> None:
 def still_within(query: Query, panel: Panel, counters: Pointer, rows: Plane) -> Plane:
     """Those of the rows that would pass the present radius, which may have shrunk since the count began."""
     shrunk = query.budget - budget_for(query, query.side, panel.fewest, panel.most)
-    return rows & _having(counters, bit_length(query.budget), shrunk) if shrunk > 0 else rows
+    return rows & having(counters, bit_length(query.budget), shrunk) if shrunk > 0 else rows
 
 
 @routine
@@ -92,10 +93,17 @@ def _offer_rows(query: Query, panel: Panel, counters: Pointer, rows: Plane) -> N
         kept = distance <= query.radius and offer(query, distance, panel.keys[row])
         # Where the keys ascend, the same holds after a lost tie.
         if not kept and occupied and (distance > query.radius + ROUNDING or (alike and panel.by_key)):
-            rows = load(counters) & _having(counters, depth, left + 1)
+            rows = load(counters) & having(counters, depth, left + 1)
             store(counters, rows)
             occupied = occupied_words(rows)
-    settle(query)
+    settle(query, (query.k >> 1) + 1)
+    draw_line(query)
+
+
+@routine
+def tighten(query: Query) -> None:
+    """Bring the radius and the budgets up to date at once, after the best of many rows."""
+    settle(query, 0)
     draw_line(query)
 
 
@@ -122,7 +130,7 @@ def _left(counters: Pointer, depth: int, word: int, bit: int) -> int:
 
 
 @step
-def _having(counters: Pointer, depth: int, least: int) -> Plane:
+def having(counters: Pointer, depth: int, least: int) -> Plane:
     """The rows whose counters are at least this."""
     enough = bit_plane(least >> depth <= 0, 0)
     possible, least = enough, max(least, 0)

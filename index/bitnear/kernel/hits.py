@@ -52,9 +52,9 @@ def offer(query: Query, distance: float, key: int) -> bool:
 
 
 @step
-def settle(query: Query) -> None:
-    """Draw the radius in, if enough has changed since the last time."""
-    if query.found > query.k + (query.k >> 1):
+def settle(query: Query, surplus: int) -> None:
+    """Draw the radius in, if the buffer holds so many hits beyond k."""
+    if query.k > FEW and query.found >= query.k + surplus:
         _trim(query)
 
 

@@ -17,6 +17,7 @@ from bitnear.kernel.query import BOTH, NO_KEY, QUERY, QUERY_BYTES, Query
 from bitnear.kernel.ranking import key_of, put
 from bitnear.kernel.routes import LEAST_CONTRAST, choose_side, expect_visit, order_columns
 from bitnear.kernel.screening import foresee_screening
+from bitnear.kernel.skimming import worth_skimming
 from bitnear.kernel.squads import worth_squads
 from bitnear.kernel.streaming import stream
 from bitnear.kernel.survey import bound_tiles, rank_tiles
@@ -135,19 +136,24 @@ def search_tiling(space: Workspace, tiling: Tiling, mask: int, first_lane: int, 
 
 
 @step
-def _read_tile(visit: Visit, visitors: int) -> None:
+def _read_tile(visit: Visit, admitted: int) -> None:
     """Together if the visitors share enough columns to pay for copying them all, and otherwise one by one."""
-    reads, typical = 0, visit.tiling.at.typical[visit.tile.number]
-    for i in range(visitors):
-        query = record_at(visit.scratch.visitors[i], QUERY)
+    listed, visitors, reads, typical = visit.scratch.visitors, 0, 0, visit.tiling.at.typical[visit.tile.number]
+    for i in range(admitted):
+        query = record_at(listed[i], QUERY)
         width = choose_side(query, typical)
-        reads += width // 2 if visitors > 1 and visit.tiling.summaries and foresee_screening(query, typical) else width
+        if worth_skimming(visit, query, width):
+            stream(visit, query, False)
+        else:
+            listed[visitors], visitors = listed[i], visitors + 1
+            screens = admitted > 1 and visit.tiling.summaries and foresee_screening(query, typical)
+            reads += width // 2 if screens else width
     if worth_sweeping(visit.tiling, reads):
         one_sided = query.side != BOTH and not visit.tiling.summaries
         sweep(visit, visitors, one_sided and worth_squads(visit.tiling.columns, visitors, reads))
     else:
         for i in range(visitors):
-            stream(visit, record_at(visit.scratch.visitors[i], QUERY), False)
+            stream(visit, record_at(listed[i], QUERY), False)
 
 
 @step

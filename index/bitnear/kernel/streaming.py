@@ -7,7 +7,6 @@ import numpy as np
 
 from bitnear.kernel.budget import budget_in_tile
 from bitnear.kernel.counting import BLOCK, COUNTER_WORDS, STILL_IN, Route, count_misses, fetch_block
-from bitnear.kernel.harvest import expect_harvest, harvest
 from bitnear.kernel.jit import routine, step
 from bitnear.kernel.lanes import AVX512, LANE_BYTES, PANEL_BYTES, PANEL_LANES, load, lowest_bit, popcount
 from bitnear.kernel.patience import first_look, learn
@@ -15,6 +14,7 @@ from bitnear.kernel.pointers import address_of, pointer_at, record_at
 from bitnear.kernel.query import Query
 from bitnear.kernel.routes import plan_route
 from bitnear.kernel.screening import group_of, rows_searched, summary_of, suspects, worth_screening
+from bitnear.kernel.skimming import harvest_panels
 from bitnear.kernel.tiles import FOLD
 from bitnear.kernel.visits import TALLY, Visit, allow, open_panel, panel_near
 
@@ -58,16 +58,7 @@ def _screen(summary: Visit, query: Query) -> int:
 @routine
 def _search_panels(visit: Visit, query: Query, panels: int) -> None:
     """`panels` has a bit for each."""
-    scratch, tally = visit.scratch, record_at(visit.scratch.tally, TALLY)
-    live = _count_panels(visit, query, _set_budgets(visit, query, panels))
-    waiting = live if query.radius < np.inf else 0
-    while waiting:
-        number, waiting = lowest_bit(waiting), waiting & waiting - 1
-        expect_harvest(open_panel(visit, number), scratch.counters + number * COUNTER_WORDS)
-    while live and tally.allowance >= 0:
-        number, live = lowest_bit(live), live & live - 1
-        query.budget = scratch.budgets[number]
-        tally.allowance -= harvest(query, open_panel(visit, number), scratch.counters + number * COUNTER_WORDS)
+    harvest_panels(visit, query, _count_panels(visit, query, _set_budgets(visit, query, panels)))
 
 
 @routine
