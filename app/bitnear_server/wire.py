@@ -20,7 +20,7 @@ class Http(HttpToolsProtocol):
         self._stall.cancel()
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._stall.cancel()
         super().data_received(data)
         if self._incomplete:
@@ -59,7 +59,7 @@ class _DecliningParser:
         self._http = http
         self._begin_anew()
 
-    def feed_data(self, data: bytes) -> None:
+    def feed_data(self, data: bytes | memoryview) -> None:
         while True:
             try:
                 return self._parser.feed_data(data)
