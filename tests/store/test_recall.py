@@ -45,6 +45,21 @@ def test_rows_that_come_one_by_one_and_drift(db):
     assert recall(docs, rows, queries)[0] >= 0.98
 
 
+@pytest.mark.parametrize("k", [1, 10, 100])
+def test_a_small_segment_gets_a_short_list_unless_it_holds_the_neighbours(db, k):
+    rows, queries = np.split(twin.embeddings(24_100, 768), [24_000])
+    others = twin.embeddings(4100, 768, seed=1)
+    newest, like_them = np.split(others + 1.5 * queries[0], [4000])
+    rows, docs = np.concatenate([rows, newest]), db.create("docs", dimensions=768)
+    docs.upsert(rows[:24_000], range(24_000))
+    alone = docs.search_batch(-like_them, k=k).plan.scanned * 24_000
+    docs.upsert(newest, range(24_000, 28_000))
+    assert docs.health().segments == 2
+    assert docs.search_batch(-like_them, k=k).plan.scanned * 28_000 - alone < 5 * max(k, 10)
+    assert recall(docs, rows, like_them, k)[0] >= 0.98
+    assert recall(docs, rows, queries, k)[0] >= 0.98
+
+
 def test_large_segments_reopen_are_rebuilt_and_mend_their_table(tmp_path, monkeypatch):
     monkeypatch.setattr(segment, "MAX_BYTES", 1_500_000)
     rows, queries = np.split(twin.embeddings(12_010, 512), [12_000])

@@ -37,24 +37,25 @@ def score(reals: NDArray[Any], rows: Integers, queries: Queries, first: int) -> 
     return scores
 
 
-def judge(scores: Integers, k: int, deviations: float) -> tuple[Integers, Integers]:
-    """The k least scores of each list, in order; and the lists whose second half is close to the last of those.
+def judge(earlier: Integers, scores: Integers, k: int, deviations: float) -> tuple[Integers, Integers]:
+    """The k least of each list of scores and its earlier ones, in order; and the lists whose second half is close.
 
-    That is, on average within so many of its standard deviations.
+    That is, on average less than so many of its standard deviations beyond the last of those k.
     """
-    least, close = np.empty((len(scores), min(k, scores.shape[1])), np.int64), np.empty(len(scores), np.int64)
-    count = entry(_judge, "(int64[:, ::1], float64, int64[:, ::1], int64[::1])")(scores, deviations, least, close)
-    return least, close[:count]
+    count, size = len(scores), min(k, earlier.shape[1] + scores.shape[1])
+    least, close = np.empty((count, size), np.int64), np.empty(count, np.int64)
+    compiled = entry(_judge, "(int64[:, ::1], int64[:, ::1], float64, int64[:, ::1], int64[::1])")
+    return least, close[: compiled(earlier, scores, deviations, least, close)]
 
 
 @kernel
-def _judge(scores: Integers, deviations: float, least: Integers, close: Integers) -> int:
-    size, k, count = scores.shape[1], least.shape[1], 0
-    entries = np.zeros(2 * size, np.int64)
+def _judge(earlier: Integers, scores: Integers, deviations: float, least: Integers, close: Integers) -> int:
+    size, more, k, count = scores.shape[1], earlier.shape[1], least.shape[1], 0
+    entries = np.zeros(2 * (size + more), np.int64)
     for row in range(len(scores) if k else 0):
-        for i in range(size):
-            entries[2 * i] = scores[row, i]
-        select(pointer_to(entries), size, k)
+        for i in range(size + more):
+            entries[2 * i] = scores[row, i] if i < size else earlier[row, i - size]
+        select(pointer_to(entries), size + more, k)
         if not sort(pointer_to(entries), k):
             raise MemoryError
         for i in range(k):
@@ -70,7 +71,7 @@ def _is_close(scores: Pointer, size: int, other: int, deviations: float) -> bool
     for i in range(size if deviations else 0):
         gap = float(scores[i] - other)
         mean, square = mean + gap / size, square + gap * gap / size
-    return mean * mean < deviations * deviations * (square - mean * mean)
+    return mean < 0 or mean * mean < deviations * deviations * (square - mean * mean)
 
 
 @kernel
@@ -120,4 +121,5 @@ def _cosine_of_halves(row: Pointer, query: Pointer, dimensions: int) -> float:
 def warm_up_cosines() -> None:
     vectors = np.ones((1, 2), np.float32)
     signs_of(vectors, np.zeros(2))
-    judge(score(vectors, np.zeros((1, 1), np.int64), vectors, 0), 1, 0)
+    scores = score(vectors, np.zeros((1, 1), np.int64), vectors, 0)
+    judge(scores, scores, 1, 0)

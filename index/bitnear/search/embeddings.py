@@ -2,8 +2,8 @@
 
 A row's bits say on which side of its segment's *centre* it lies in each dimension. A query reads only the columns of
 the dimensions in which it is farthest from that centre. Each segment has a centre of its own, and so a shortlist of
-its own. Unless the caller has fixed the oversampling, a query whose shortlist may well have missed a row is tried
-again, with more columns and a longer list.
+its own. Unless the caller has fixed the oversampling, smaller segments start with shorter lists, and a query whose list
+may well have missed a row is tried again, with more columns and a longer one.
 """
 
 import math
@@ -40,6 +40,7 @@ _LENIENT, _STRICT = 0.3, 0.02  # of k: the misses that may be expected, by an es
 _TRIAL_ROWS = 64
 _TRIALS = (6, 128, 0.99), (4, 192, 0.985)  # one in so many dimensions, but at least so many, must find this share
 _GROWTH = 4
+_LEAST_LENGTH = 24  # of a shortlist, for its second half to show a spread
 _SHORTLIST_COST = 3  # rows compared, for each row shortlisted
 _BLOCK_VALUES = 1 << 20  # of the rows that are read at a time, which stay in the cache for all the queries
 _BLOCK_QUERIES = 256
@@ -82,10 +83,10 @@ def effort_of(shelf: Shelf) -> Effort:
     efforts = [Effort(max(dimensions // share, least), _LENIENT) for share, least, _ in _TRIALS]
     if _SHORTLIST_COST * usual < len(shelf.keys):
         queries = np.ascontiguousarray(shelf.reals[:: ceil_div(len(shelf.keys), _TRIAL_ROWS)], np.float32)
-        shortlister = _Shortlister(shelf, 0, k, False, {"threads": 1}, _Tally())
-        farthest = shortlister.best(queries, _GROWTH**2 * usual, dimensions)[:, -1:] >> ROW_BITS
+        best = partial(_Shortlister(shelf, 0, k, 0, {"threads": 1}, _Tally()).best, queries, _no_scores(queries))
+        farthest = best(_GROWTH**2 * usual, dimensions)[:, -1:] >> ROW_BITS
         for effort, (_, _, recall) in zip(efforts, _TRIALS, strict=True):
-            if np.mean(shortlister.best(queries, usual, effort.columns)[:, 1:] >> ROW_BITS <= farthest) >= recall:
+            if np.mean(best(usual, effort.columns)[:, 1:] >> ROW_BITS <= farthest) >= recall:
                 return effort
     return efforts[-1]._replace(tolerance=_STRICT)
 
@@ -99,6 +100,7 @@ class Embeddings:
         for shelf in self._shelves:
             self._firsts.append(self._firsts[-1] + len(shelf.keys))
         self._count = sum(len(shelf.corpus) for shelf in self._shelves)
+        self._by_size = sorted(zip(self._shelves, self._firsts, strict=False), key=lambda each: -len(each[0].corpus))
 
     def __len__(self) -> int:
         return self._count
@@ -111,11 +113,12 @@ class Embeddings:
         length = math.ceil(min(k * oversample if oversample else max(k, _LEAST_K) * OVERSAMPLE, self._count))
         step, blocks = max(min(_BLOCK_QUERIES, _BLOCK_SCORES // max(k, 1)), 1), []
         for _, some in _blocks(queries, step, work) if k else ():
-            lists = [
-                _Shortlister(shelf, first, k, not oversample, work, tally).best(some, length, shelf.effort.columns)
-                for shelf, first in zip(self._shelves, self._firsts, strict=False)
-            ]
-            blocks.append(lists[0] if len(lists) == 1 else _least(np.hstack(lists), k))
+            best = _no_scores(some)
+            for shelf, first in self._by_size:
+                own = length if oversample else self._part_of(length, len(shelf.corpus))
+                misses = 0 if oversample else shelf.effort.tolerance * k * own / length
+                best = _Shortlister(shelf, first, k, misses, work, tally).best(some, best, own, shelf.effort.columns)
+            blocks.append(best)
         scores = blocks[0] if len(blocks) == 1 else np.vstack(blocks or [np.empty((len(queries), k), np.int64)])
         plan = tally.plan(len(queries) * self._count)
         if radius is None:
@@ -142,9 +145,15 @@ class Embeddings:
             counts[span] += (scores <= _bound(radius)).sum(axis=1)
         return counts
 
+    def _part_of(self, length: int, rows: int) -> int:
+        """The first shortlist of a shelf of so many rows, if that of the largest has this length."""
+        if _SHORTLIST_COST * length >= rows:
+            return length
+        return min(_LEAST_LENGTH + length * rows // len(self._by_size[0][0].corpus), length)
+
     def _all_scores(self, queries: Queries, work: WorkOptions) -> Iterator[tuple[slice, Integers]]:
         for span, some in _blocks(queries, _BLOCK_QUERIES, work):
-            for shelf, first in zip(self._shelves, self._firsts, strict=False):
+            for shelf, first in self._by_size:
                 yield from ((span, scores) for scores in _scan(shelf, first, some, work))
 
     def _matches(self, offsets: Integers, scores: Integers, plan: Plan) -> Matches:
@@ -179,24 +188,26 @@ class _Shortlister(NamedTuple):
     shelf: Shelf
     first: int
     k: int
-    adapting: bool
+    misses: float
+    """So many may be expected of a shortlist before it is lengthened. With 0, it never is."""
     work: WorkOptions
     tally: _Tally
 
-    def best(self, queries: Queries, length: int, columns: int) -> Integers:
-        """The least scores of each query, sorted, from so long a shortlist by so many of the dimensions."""
+    def best(self, queries: Queries, earlier: Integers, length: int, columns: int) -> Integers:
+        """Each query's least scores, sorted: of its earlier ones, and so long a shortlist by so many dimensions."""
         shelf, k, tally, count = self.shelf, self.k, self.tally, len(queries)
         if _SHORTLIST_COST * length >= len(shelf.corpus):
             tally.compared += count * len(shelf.corpus)
-            return self._least_of_all(queries)
+            return self._least_of_all(queries, earlier)
         if count * length > _BLOCK_SCORES and count > 1:
-            return np.vstack([self.best(half, length, columns) for half in np.array_split(queries, 2)])
+            halves = slice(count // 2), slice(count // 2, None)
+            return np.vstack([self.best(queries[half], earlier[half], length, columns) for half in halves])
         tally.compared, tally.shortlisted = tally.compared + count * length, True
         scores = self._rescored(queries, self._shortlist(queries, length, columns))
-        # Of as many rows again that are like the list's second half, would too many beat its last hit?
-        best, doubtful = judge(scores, k, _deviations(shelf.effort.tolerance * k / length) if self.adapting else 0)
+        # Of as many rows again that are like the list's second half, would too many beat the last hit?
+        best, doubtful = judge(earlier, scores, k, self.misses and _deviations(self.misses / length))
         if len(doubtful):
-            best[doubtful] = self.best(queries[doubtful], _GROWTH * length, 2 * columns)
+            best[doubtful] = self.best(queries[doubtful], earlier[doubtful], _GROWTH * length, 2 * columns)
         return best
 
     def _shortlist(self, queries: Queries, length: int, columns: int) -> Integers:
@@ -216,13 +227,13 @@ class _Shortlister(NamedTuple):
 
         return np.vstack(list(spread(some, range(0, len(queries), step), self.work.get("threads"))))
 
-    def _least_of_all(self, queries: Queries) -> Integers:
+    def _least_of_all(self, queries: Queries, best: Integers) -> Integers:
         held: list[Integers] = []
         for scores in _scan(self.shelf, self.first, queries, self.work):
+            if held and len(held) * held[0].shape[1] > self.k:
+                best, held = judge(best, np.hstack(held), self.k, 0)[0], []
             held.append(scores)
-            if len(held) > 1 and len(held) * scores.shape[1] > self.k:
-                held = [_least(np.hstack(held), self.k)]
-        return _least(np.hstack(held), self.k)
+        return judge(best, np.hstack(held), self.k, 0)[0]
 
 
 @lru_cache(maxsize=256)
@@ -254,8 +265,8 @@ def _blocks(queries: Queries, step: int, work: WorkOptions) -> Iterator[tuple[sl
         yield slice(start, start + step), queries[start : start + step]
 
 
-def _least(scores: Integers, k: int) -> Integers:
-    return judge(scores, k, 0)[0]
+def _no_scores(queries: Queries) -> Integers:
+    return np.empty((len(queries), 0), np.int64)
 
 
 def _bound(radius: float) -> int:
