@@ -88,7 +88,7 @@ def _sweep_rows(visit: Visit, panels: int, candidates: Takers) -> int:
     unswept = 0
     while panels:
         number, panels = lowest_bit(panels), panels & panels - 1
-        takers = _takers_of(visit.scratch, candidates, 1 << number)
+        takers = _takers_of(visit.scratch, candidates, 1 << number) if visit.tiling.summaries else candidates
         if takers.size == candidates.size or _are_many(visit, takers):
             sweep_panel(visit, number, takers, panels != 0 or not visit.tiling.summaries)
         else:

@@ -14,14 +14,7 @@ from bitnear.kernel.counting import COUNTER_WORDS, HELD_PLANES, NEVER, STILL_IN,
 from bitnear.kernel.harvest import Panel, expect_harvest, harvest
 from bitnear.kernel.hits import expect_offers
 from bitnear.kernel.jit import routine, step
-from bitnear.kernel.lanes import (
-    LANE_BYTES,
-    PANEL_WORDS,
-    load,
-    lowest_bit,
-    popcount,
-    prefetch,
-)
+from bitnear.kernel.lanes import PANEL_WORDS, load, lowest_bit, popcount, prefetch
 from bitnear.kernel.patience import first_look, learn
 from bitnear.kernel.pointers import Pointer, address_of, record_at
 from bitnear.kernel.query import BOTH, CLEAR, QUERY, Query, first_bits
@@ -93,8 +86,7 @@ def _set_budgets(members: Pointer, size: int, panel: Panel) -> int:
 def _expect_turn(query: Query, successor: int) -> None:
     """A large batch outgrows the core's cache: fetch the head of this route, and a record of the next team."""
     prefetch(successor)
-    for line in range(3):
-        prefetch(query.route + line * LANE_BYTES)
+    prefetch(query.route)
 
 
 @step
