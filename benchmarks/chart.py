@@ -7,7 +7,7 @@ import matplotlib as mpl
 from matplotlib.figure import Figure
 
 DOCS = Path(__file__).parent.parent / "docs"
-TABLES = ("Batches\n", "One query a call\n", "Few and many", "Thresholds", "Small and large")
+TABLES = ("Batches\n", "One query a call\n", "Few and many neighbours\n", "Thresholds", "Small and large")
 _ROW = re.compile(r"^\| (.+?) \| .+? \| (FAISS|FPSim2|NumKong|USearch).*? \| ([\d.,]+)× \|", re.MULTILINE)
 
 
