@@ -158,11 +158,15 @@ class Corpus:
         return min(threads or cpu_count(), cpu_count(), self.cost // _POOL_COST + 1)
 
     def block_size(self, queries: int, k: int, threads: int | None, machines: int = 1) -> int:
-        """How many of these queries go into one traversal: the same number of blocks for each thread."""
+        """How many of these queries go into one traversal: the same number of blocks for each thread.
+
+        Summaries spare a query half its reads or more, so twice as many queries are needed to pay for a sweep.
+        """
         threads = threads or cpu_count()
         by_time, by_memory = machines * _BLOCK_COST // (self.cost or 1), _BLOCK_BITS // self.bits
-        by_hits = _BLOCK_HITS // k if k < self.slots else _BLOCK_QUERIES
-        most = max(min(by_time, by_memory, by_hits, _BLOCK_QUERIES), 8)
+        summarised = any(part.tiles.shape.summaries for part in self.parts)
+        most = min(by_time, by_memory, _BLOCK_QUERIES) * (2 if summarised else 1)
+        most = max(min(most, _BLOCK_HITS // k) if k < self.slots else most, 8)
         rounds = ceil_div(queries, most * threads)
         return ceil_div(queries, rounds * threads)
 
