@@ -81,7 +81,7 @@ def effort_of(shelf: Shelf) -> Effort:
     """The least with which, for some of its rows as queries, the usual shortlist finds what a far longer one does."""
     usual, k, dimensions = _LEAST_K * OVERSAMPLE, _LEAST_K + 1, shelf.corpus.bits
     efforts = [Effort(max(dimensions // share, least), _LENIENT) for share, least, _ in _TRIALS]
-    if _SHORTLIST_COST * usual < len(shelf.keys):
+    if _worth_shortlisting(usual, len(shelf.keys)):
         queries = np.ascontiguousarray(shelf.reals[:: ceil_div(len(shelf.keys), _TRIAL_ROWS)], np.float32)
         best = partial(_Shortlister(shelf, 0, k, 0, {"threads": 1}, _Tally()).best, queries, _no_scores(queries))
         farthest = best(_GROWTH**2 * usual, dimensions)[:, -1:] >> ROW_BITS
@@ -147,7 +147,7 @@ class Embeddings:
 
     def _part_of(self, length: int, rows: int) -> int:
         """The first shortlist of a shelf of so many rows, if that of the largest has this length."""
-        if _SHORTLIST_COST * length >= rows:
+        if not _worth_shortlisting(length, rows):
             return length
         return min(_LEAST_LENGTH + length * rows // len(self._by_size[0][0].corpus), length)
 
@@ -196,7 +196,7 @@ class _Shortlister(NamedTuple):
     def best(self, queries: Queries, earlier: Integers, length: int, columns: int) -> Integers:
         """Each query's least scores, sorted: of its earlier ones, and so long a shortlist by so many dimensions."""
         shelf, k, tally, count = self.shelf, self.k, self.tally, len(queries)
-        if _SHORTLIST_COST * length >= len(shelf.corpus):
+        if not _worth_shortlisting(length, len(shelf.corpus)):
             tally.compared += count * len(shelf.corpus)
             return self._least_of_all(queries, earlier)
         if count * length > _BLOCK_SCORES and count > 1:
@@ -234,6 +234,11 @@ class _Shortlister(NamedTuple):
                 best, held = judge(best, np.hstack(held), self.k, 0)[0], []
             held.append(scores)
         return judge(best, np.hstack(held), self.k, 0)[0]
+
+
+def _worth_shortlisting(length: int, rows: int) -> bool:
+    """Whether so long a shortlist is quicker than comparing with all of so many rows."""
+    return _SHORTLIST_COST * length < rows
 
 
 @lru_cache(maxsize=256)
