@@ -1,5 +1,6 @@
 """The cache of compiled kernels may cost time, but never an answer."""
 
+import gc
 import os
 import subprocess
 import sys
@@ -99,6 +100,20 @@ def test_numba_still_has_the_attributes_that_are_replaced():
     assert hasattr(cpu.CPUContext, "get_executable")
     assert isinstance(caching.FunctionCache(cached)._cache_file, caching.IndexDataCacheFile)
     assert isinstance(jit.step(cached)._cache, caching.NullCache)
+
+
+def test_numba_still_has_the_passes_that_are_left_out():
+    compiled = numba.njit("int64(int64)")(lambda number: number)
+    [timings] = compiled.get_metadata(compiled.signatures[0])["pipeline_times"].values()
+    assert {name.partition("_")[2] for name in timings} >= jit._IDLE_PASSES
+
+
+def test_a_failed_compilation_leaves_numba_and_the_garbage_collector_as_they_were():
+    resolve = numba.types.Function.get_call_type
+    with pytest.raises(numba.TypingError):
+        jit.kernel(lambda number: number + "text")(1)
+    assert numba.types.Function.get_call_type is resolve
+    assert gc.isenabled()
 
 
 def test_a_step_is_compiled_once_for_all_integers():

@@ -7,8 +7,8 @@ import gc
 import hashlib
 import pickle
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -27,6 +27,8 @@ NOTICE = "bitnear is compiling its kernels for this CPU, which takes some second
 
 _HERE = Path(__file__).parent
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_IDLE_PASSES = {"with_lifting", "inline_closure_likes", "dead_branch_prune", "inline_overloads", "nopython_rewrites"}
+"""Those of Numba's that would search each step for what none has: `with`, closures and array expressions."""
 
 
 def kernel(function: Function) -> Function:
@@ -100,6 +102,12 @@ class _StepCompiler(compiler.Compiler):  # type: ignore[misc]
     again within each of its callers, although only the kernel's copy ever runs.
     """
 
+    def define_pipelines(self) -> Any:
+        [pipeline] = super().define_pipelines()
+        pipeline.passes = [(each, label) for each, label in pipeline.passes if each.name() not in _IDLE_PASSES]
+        pipeline.finalize()
+        return [pipeline]
+
     def compile_extra(self, function: Callable[..., Any]) -> Any:
         context = self.state.targetctx
         self.state.library = _StepLibrary(context.codegen(), function.__qualname__)
@@ -131,13 +139,41 @@ class _KernelCompiler(compiler.Compiler):  # type: ignore[misc]
     def compile_extra(self, function: Callable[..., Any]) -> Any:
         self.state.library = _KernelLibrary(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
-        collecting = gc.isenabled()
-        gc.disable()  # Numba keeps nearly all that it makes, and looking for garbage would take an eighth of the time
-        try:
+        with _no_garbage_collection(), _remembered_signatures():
             return super().compile_extra(function)
-        finally:
-            if collecting:
-                gc.enable()
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Numba keeps nearly all that it makes, and looking for garbage would take an eighth of the time."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
+
+
+@contextmanager
+def _remembered_signatures() -> Iterator[None]:
+    """Numba would try all its rules for an operator at each use, several times over, which takes a sixth of the time.
+
+    It compiles under a lock, so no other code meets the change.
+    """
+    resolve, known = numba.types.Function.get_call_type, {}
+
+    def recall(function: Any, context: Any, kinds: Any, named: Any) -> Any:
+        call = function, tuple(kinds), tuple(dict(named).items())
+        if call not in known:
+            known[call] = resolve(function, context, kinds, named)
+        return known[call]
+
+    numba.types.Function.get_call_type = recall
+    try:
+        yield
+    finally:
+        numba.types.Function.get_call_type = resolve
 
 
 class _KernelLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
