@@ -35,7 +35,7 @@ class Course(NamedTuple):
 def course_of(data: Data, name: str, rows: int | None = None) -> Course:
     """One of the known sets, under its usual measure."""
     vectors, measure = data.load(name, rows), "jaccard" if name.startswith(_FINGERPRINTS) else "hamming"
-    return Course(data.label(name), vectors, measure, Index(vectors.rows, vectors.bits))
+    return Course(data.label(name), vectors, measure, Index(vectors.rows, vectors.bits, measure=measure))
 
 
 def nearest(course: Course, *, k: int = 10, batch: int = 1, threads: int = 1) -> Iterator[Row]:

@@ -19,6 +19,6 @@ def own_file(path: Path, measure: str) -> Iterator[Row]:
         db.import_file("own", path)
         db["own"].export_file(Path(folder, "own.npy"))
         vectors = split(np.random.default_rng(0).permutation(np.load(Path(folder, "own.npy"))))
-    course = Course(path.name, vectors, measure, Index(vectors.rows, vectors.bits))
+    course = Course(path.name, vectors, measure, Index(vectors.rows, vectors.bits, measure=measure))
     for batch in (1, BATCH):
         yield from nearest(course, batch=batch)

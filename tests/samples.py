@@ -38,3 +38,13 @@ def with_queries(rows, bits, seed=0, queries=6):
     vectors = awkward(rows + queries, bits, seed)
     vectors[-2], vectors[-1] = False, True
     return vectors[:rows], vectors[rows:]
+
+
+def descriptors(rows, bits, seed=0, queries=6):
+    """About half their bits are set, and those follow a few hidden traits. Some are copies, and some constant."""
+    rng = np.random.default_rng(seed)
+    traits, loads = rng.standard_normal((rows + queries, 4), np.float32), rng.standard_normal((4, bits), np.float32)
+    vectors = traits @ loads + rng.normal(0, 1.5, bits) + rng.standard_normal((rows + queries, bits), np.float32) > 0
+    vectors[-2], vectors[-1], vectors[7::97] = False, True, vectors[-3]
+    vectors[3], vectors[4], vectors[5] = False, True, ~vectors[-3]
+    return vectors[:rows], vectors[rows:]

@@ -40,7 +40,7 @@ def pairs(data: Data) -> Iterator[Row]:
 
 
 def _our_pairs(rows: Packed, radius: float, measure: str) -> bitnear.Pairs:
-    return bitnear.Index(rows, 8 * rows.shape[1]).pairs(radius, measure=measure, threads=1)
+    return bitnear.Index(rows, 8 * rows.shape[1], measure=measure).pairs(radius, threads=1)
 
 
 def _sample(rows: Packed, most: int) -> np.ndarray:

@@ -55,9 +55,9 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
 
     def fit(self, X: Any, y: object = None) -> Self:  # noqa: N803
         """Index the samples."""
-        self._question()
+        measure = self._question()[0]
         rows = self._packed(X, reset=True)
-        self.index_ = Index(rows, self.bits or self.n_features_in_)
+        self.index_ = Index(rows, self.bits or self.n_features_in_, measure=measure.name)
         self.n_samples_fit_ = self._n_features_out = len(rows)
         return self
 

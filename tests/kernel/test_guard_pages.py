@@ -20,6 +20,7 @@ from bitnear.search.corpus import Corpus, Part
 SIZES = [(1, 1), (511, 64), (513, 77), (9000, 8), (17_000, 200), (26_000, 45), (600, 4099)]
 SHAPES = [(samples.with_queries, *size) for size in SIZES]
 SHAPES += [(samples.sparse, 8193, 203), (samples.sparse, 10_241, 203), (samples.very_sparse, 8705, 403)]
+SHAPES += [(samples.descriptors, 8193, 131), (samples.descriptors, 8705, 704)]
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs mprotect")
 
@@ -41,7 +42,8 @@ def build_and_search(side):
     Tiles.allocate = lambda shape: Tiles(guarded(allocate(shape).memory, side))
     for sample, count, bits in SHAPES:
         rows, queries = sample(count, bits, seed=bits)
-        tiles = build_tiles(guarded(np.packbits(rows, axis=1), side), bits, np.arange(count))
+        tiles = build_tiles(guarded(np.packbits(rows, axis=1), side), bits, np.arange(count), for_hamming=True)
+        assert tiles.shape.shifted or sample is not samples.descriptors
         assert (np.unpackbits(tiles.vectors(), axis=1, count=bits) == rows[tiles.keys]).all()
         for mask in (None, guarded(slot_mask(np.ones(count, bool)), side)):
             containing(tiles, mask, guarded(np.packbits(queries, axis=1), side))

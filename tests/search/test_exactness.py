@@ -229,6 +229,47 @@ def test_pairs_of_sparse_rows_are_those_that_each_row_finds():
         assert sorted([row, *right[left == row], *left[right == row]]) == sorted(near)
 
 
+def shifted(rows):
+    index = Index(rows, measure="hamming")
+    assert index.corpus.parts[0].tiles.shape.shifted
+    return index
+
+
+@pytest.mark.parametrize("name", naive.MEASURES)
+def test_every_measure_in_shifted_tiles(name):
+    rows, queries = samples.descriptors(17_000, 131)
+    index = shifted(rows)
+    for options in variants(name):
+        check(index, rows, queries, (1, 10, 300), measure=name, **options)
+
+
+@pytest.mark.parametrize("name", ["hamming", "jaccard", "yule"])
+@pytest.mark.parametrize(("count", "bits"), [(52_000, 200), (8193, 256), (9300, 1016)])
+def test_batches_and_counts_in_shifted_tiles(count, bits, name):
+    rows, queries = samples.descriptors(count, bits, seed=bits, queries=70)
+    queries[:40] = np.random.default_rng(0).random((40, bits)) < 0.5  # far from all rows, and so counted in squads
+    index, some = shifted(rows), [0, 1, 2, 3, 41, 67, 68, 69]
+    ranked = [naive.nearest(rows, query, measure=name) for query in queries[some]]
+    for k in (5, 900):
+        found = hits_of(index.search(queries, k, name, threads=1))
+        assert [found[i] for i in some] == [(order[:k], distances[:k]) for order, distances in ranked]
+    radius = ranked[0][1][2000]
+    counts = [sum(distance <= radius + 1e-12 for distance in distances) for _, distances in ranked]
+    assert index.count_within(queries, radius, measure=name)[some].tolist() == counts
+
+
+def test_masks_and_pairs_in_shifted_tiles():
+    rows, queries = samples.descriptors(17_000, 131, queries=30)
+    index, mask = shifted(rows), np.arange(131) % 3 > 0
+    expected = [naive.nearest(rows[:, mask], query[mask], 7, measure="hamming") for query in queries]
+    assert hits_of(index.search(queries, 7, mask=mask)) == expected
+    assert hits_of(index.search(queries[0], 7, mask=mask)) == expected[:1]
+    left, right, _, _ = index.pairs(12)
+    for row in range(0, len(rows), 701):
+        near = naive.nearest(rows, rows[row], None, 12, measure="hamming")[0]
+        assert sorted([row, *right[left == row], *left[right == row]]) == sorted(near)
+
+
 @pytest.mark.parametrize("strays", [0, 900])
 def test_distinct_clusters_become_cells_that_spare_the_far_rows(strays):
     rng = np.random.default_rng(5)

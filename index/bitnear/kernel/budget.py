@@ -8,7 +8,8 @@ import numpy as np
 
 from bitnear.kernel.jit import routine, share, step
 from bitnear.kernel.pointers import record_at
-from bitnear.kernel.query import BOTH, CLEAR, Query, terms_of
+from bitnear.kernel.query import BOTH, CLEAR, SET, Query, terms_of, width_of
+from bitnear.kernel.tiles import Span
 from bitnear.measures import formulas
 
 share(formulas.fraction)
@@ -21,6 +22,7 @@ MEMO = np.dtype([("radius", np.float64), ("ones", np.int32), ("shared", np.int32
 MEMO_BYTES = MEMO.itemsize
 MEMOS = 64  # for each query
 
+_RUNS = 16
 _LINE_BITS = 30  # after the binary point
 _LINE_SLACK = 1e-4  # of a bit: far more than rounding moves a line
 
@@ -33,11 +35,23 @@ def distance_at(query: Query, ones: int, shared: int) -> float:
 
 
 @step
-def distance_by_misses(query: Query, ones: int, misses: int) -> float:
-    """The distance to a row with this popcount, and these misses on the query's present side."""
-    if query.side == BOTH:
-        return float(misses)
-    return distance_at(query, ones, (ones if query.side == CLEAR else query.ones) - misses)
+def distance_by_misses(query: Query, height: int, ones: int, misses: int) -> float:
+    """The distance to a row with this height and popcount, and these misses on the query's present side."""
+    apart = misses if query.side == BOTH else 2 * misses - _surplus(query, height, height)
+    return float(apart) if is_hamming(query) else distance_at(query, ones, query.ones + ones - apart >> 1)
+
+
+@step
+def is_hamming(query: Query) -> bool:
+    hamming: bool = query.terms[0] == formulas.HAMMING
+    return hamming
+
+
+@step
+def _surplus(query: Query, lowest: int, highest: int) -> int:
+    """The least by which rows of these heights have more misses on the query's present side than on its other."""
+    surplus: int = lowest - query.height if query.side == CLEAR else query.height - highest
+    return surplus
 
 
 @step
@@ -65,7 +79,7 @@ def draw_line(query: Query) -> None:
     if query.curved or query.line_radius == query.radius:
         return
     query.line_radius = query.radius
-    radius = min(max(query.radius + ROUNDING, 0), query.bits if query.terms[0] == formulas.HAMMING else 1)
+    radius = min(max(query.radius + ROUNDING, 0), query.bits if is_hamming(query) else 1)
     slope, intercept = 0.0, query.ones - radius
     if query.usual_side != BOTH:
         own, rest = query.ones, query.bits - query.ones
@@ -96,14 +110,43 @@ def _least_shared(query: Query, ones: int) -> int:
 
 
 @step
-def budget_in_tile(query: Query, fewest: int, most: int) -> int:
-    """As `budget_for`, on the query's present side; but -1 if the pivots show that all such rows of the tile miss more.
+def budget_in_span(query: Query, span: Span) -> int:
+    """As `budget_for`, on the query's present side, in any tile.
 
-    S10 + S01 is the Hamming distance, and S10 − S01 the difference of the popcounts.
+    The misses on both sides add up to the Hamming distance, and differ by as much as the heights do.
     """
-    budget: int = budget_for(query, query.side, fewest, most)
-    surplus = fewest - query.ones if query.side == CLEAR else query.ones - most
+    if not span.shifted or query.side == BOTH:
+        return budget_for(query, query.side, span.fewest, span.most)
+    reach, width = reach_of(query, span.fewest, span.most), width_of(query, query.side)
+    budget = min(reach + _surplus(query, span.highest, span.lowest) >> 1, width)
+    return budget if reach >= _surplus(query, span.lowest, span.highest) else -1
+
+
+@step
+def budget_in_tile(query: Query, span: Span) -> int:
+    """As `budget_in_span`; but -1 if the pivots show that all such rows of the tile miss more."""
+    budget, surplus = budget_in_span(query, span), _surplus(query, span.lowest, span.highest)
     return budget if budget >= 0 and (query.side == BOTH or 2 * budget >= query.apart + surplus) else -1
+
+
+@step
+def reach_of(query: Query, fewest: int, most: int) -> int:
+    """A Hamming distance beyond which no row with such a popcount is a hit. Under a straight measure it is a line."""
+    if query.curved:
+        return _curved_reach(query, fewest, most)
+    ones = fewest if 2 * query.slope > 1 << _LINE_BITS else most
+    reach: int = query.ones + ones + 1 - (query.slope * ones + query.intercept >> _LINE_BITS - 1)
+    return reach
+
+
+@routine
+def _curved_reach(query: Query, fewest: int, most: int) -> int:
+    """The greatest sum of both sides' budgets, over short runs of popcounts whose ends recur in the memos."""
+    fewest, most = max(fewest, query.fewest), min(most, query.most)
+    run, reach = (most - fewest) // _RUNS | 7, -1
+    for first in range(fewest - fewest % run, most + 1, run) if fewest <= most else range(0):
+        reach = max(reach, budget_for(query, SET, first, first + run) + budget_for(query, CLEAR, first, first + run))
+    return reach
 
 
 @step
@@ -130,19 +173,6 @@ def _last_nested(query: Query, end: int) -> int:
         low, high = (probe, high) if _within(query, ones, min(own, ones)) else (low, probe - 1)
         probe, leap = max(high - leap, (low + high + 1) >> 1), 4 * leap
     return own + sign * low
-
-
-@step
-def out_of_reach(query: Query, apart: int) -> bool:
-    """Whether no row at this Hamming distance or more is a hit. The reach is found anew only where that may tell."""
-    if apart and apart <= query.reach and query.reach_radius != query.radius:
-        if apart <= 2 * budget_for(query, CLEAR, query.ones, query.ones):
-            return False
-        query.reach, query.reach_radius = 0, query.radius
-        for ones in range(query.fewest, query.most + 1):
-            query.reach = max(query.reach, query.ones + ones - 2 * _least_shared(query, ones))
-    beyond: bool = apart > query.reach
-    return beyond
 
 
 @routine

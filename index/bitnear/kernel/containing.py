@@ -4,8 +4,8 @@ import numpy as np
 
 from bitnear.kernel.counting import BLOCK
 from bitnear.kernel.jit import entry, kernel, step
-from bitnear.kernel.lanes import LANE_WORDS, PANEL_WORDS, any_row, load, lowest_bit, store
-from bitnear.kernel.pointers import Pointer, pointer_to
+from bitnear.kernel.lanes import LANE_WORDS, PANEL_WORDS, any_row, bit_plane, load, lowest_bit, store
+from bitnear.kernel.pointers import Pointer, bit_of, pointer_to
 from bitnear.kernel.tiles import Mask, Tile, Tiles, Tiling, open_tile, open_tiling
 from bitnear.kernel.visits import panels_from
 from bitnear.packing import Packed, byte_length
@@ -41,13 +41,13 @@ def _pass_screens(address: int, allowed: Mask, screens: Packed, passed: Mask) ->
 
 @step
 def _list_columns(tiling: Tiling, screen: Pointer, columns: Pointer) -> int:
-    """List the screen's columns in whole blocks, which that of all rows fills up, and return how many they are."""
+    """List the screen's columns in whole blocks, which the first fills up, and return how many they are."""
     width = 0
     for column in range(tiling.columns):
         columns[width] = column
         width += screen[column >> 3] >> (column & 7) & 1
     while width % BLOCK:
-        columns[width], width = tiling.columns + 1, width + 1
+        columns[width], width = columns[0], width + 1
     return width
 
 
@@ -61,6 +61,7 @@ def _narrow(tile: Tile, columns: Pointer, width: int, rows: Pointer) -> None:
             number, waiting = lowest_bit(waiting), waiting & waiting - 1
             left, panel = load(rows + number * PANEL_WORDS), tile.columns + number * PANEL_WORDS
             for i in range(BLOCK):
-                left = left & load(panel + columns[block + i] * tile.stride)
+                column = columns[block + i]
+                left = left & (load(panel + column * tile.stride) ^ bit_plane(bit_of(tile.origin, column), 0))
             store(rows + number * PANEL_WORDS, left)
             live ^= (not any_row(left)) << number

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from bitnear.kernel.jit import kernel, step
 from bitnear.kernel.lanes import LANE_ROWS, LANE_WORDS, popcount, prefetch
-from bitnear.kernel.pointers import Pointer, address_of, pointer_to
+from bitnear.kernel.pointers import Pointer, address_of, bit_of, pointer_to
 from bitnear.packing import ceil_div
 from bitnear.results import Integers
 
@@ -67,7 +67,7 @@ def _find_clusters(words: Words) -> tuple[Words, int] | None:
     """Centres, and the distance from them within which most rows lie, if a sample shows that balls would prune."""
     most = min(len(words) // LANE_ROWS, _MOST_CELLS)
     sample = frozen(words[np.random.default_rng(0).integers(len(words), size=_DRAWS_A_CELL * most)])
-    reach = int(_CELL_REACH * np.bitwise_count(sample[1:] ^ sample[:-1]).sum(axis=1).mean())
+    reach = int(_CELL_REACH * popcounts(sample[1:] ^ sample[:-1]).mean())
     leaders = _choose_leaders(sample, reach, most)
     if leaders is None:
         return None
@@ -76,7 +76,7 @@ def _find_clusters(words: Words) -> tuple[Words, int] | None:
     cells, distances = _assign(sample, centres, reach, 0)
     # A row's neighbours are about as far as two rows of a cell can be, and a ball helps only beyond that.
     width = 2 * int(np.quantile(distances, 0.9))
-    far = np.bitwise_count(sample[:32, None] ^ centres[cells[:32] % len(centres)]).sum(axis=2) > 1.25 * width
+    far = popcounts(sample[:32, None] ^ centres[cells[:32] % len(centres)]) > 1.25 * width
     return (centres, min(reach, width)) if far.mean() > 0.7 else None
 
 
@@ -119,6 +119,12 @@ def _assign(words: Words, centres: Words, reach: int, near_enough: int) -> tuple
     return numbers, distances
 
 
+def popcounts(words: Words) -> Integers:
+    """Of each row. Of a negative word, NumPy would count the bits of its absolute value."""
+    counts: Integers = np.bitwise_count(words.view(np.uint64)).sum(axis=-1, dtype=np.int64)
+    return counts
+
+
 def frozen(words: Words) -> Words:
     words.flags.writeable = False  # writable arrays would compile the kernels a second time
     return words
@@ -152,10 +158,18 @@ def by_likeness(words: Words, part: Integers) -> Integers:
     return part[np.lexsort(digits)]
 
 
-def _sample_bits(words: Words, part: Integers) -> NDArray[np.uint8]:
+def middle_of(words: Words, part: Integers) -> Words:
+    """A vector that is near all these rows."""
+    return _majority(_sample(words, part))
+
+
+def _sample(words: Words, part: Integers) -> Words:
     size = min(_SAMPLE_ROWS, _SAMPLE_BITS // (64 * words.shape[1]))
-    chosen = part[np.random.default_rng(len(part)).integers(len(part), size=size)]
-    return np.unpackbits(words[chosen].view(np.uint8), axis=1, bitorder="little")
+    return words[part[np.random.default_rng(len(part)).integers(len(part), size=size)]]
+
+
+def _sample_bits(words: Words, part: Integers) -> NDArray[np.uint8]:
+    return np.unpackbits(_sample(words, part).view(np.uint8), axis=1, bitorder="little")
 
 
 def _principal_direction(words: Words, part: Integers) -> NDArray[np.float32]:
@@ -212,7 +226,7 @@ def _sum_part(
         expect_row(words, part[min(i + AHEAD, len(part) - 1)])
         row, total = pointer_to(words) + part[i] * words.shape[1], base
         for j in range(len(columns)):
-            total += weights[j] * (row[columns[j] >> 6] >> (columns[j] & 63) & 1)
+            total += weights[j] * bit_of(row, columns[j])
         sums[i] = total
 
 

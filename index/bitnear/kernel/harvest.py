@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from bitnear.kernel.budget import ROUNDING, budget_for, distance_by_misses, draw_line
+from bitnear.kernel.budget import ROUNDING, budget_in_span, distance_by_misses, draw_line, is_hamming
 from bitnear.kernel.counting import HELD_PLANES, plane_of
 from bitnear.kernel.hits import offer, settle
 from bitnear.kernel.jit import routine, step
@@ -19,16 +19,16 @@ from bitnear.kernel.lanes import (
 )
 from bitnear.kernel.pointers import Pointer, address_of
 from bitnear.kernel.query import BOTH, CLEAR, Query
+from bitnear.kernel.tiles import Span, height_and_ones
 
 
 class Panel(NamedTuple):
     """What is known of a panel's rows beside their columns."""
 
-    ones: Pointer
+    heights: Pointer
     keys: Pointer
-    fewest: int  # their least popcount
-    most: int
-    by_key: bool  # whether keys ascend among the rows of one popcount
+    span: Span
+    by_key: bool  # whether keys ascend among the rows of one height
 
 
 @routine
@@ -57,29 +57,30 @@ def harvest(query: Query, panel: Panel, counters: Pointer) -> int:
 
 @step
 def expect_harvest(panel: Panel, counters: Pointer) -> None:
-    """Start fetching the popcounts and keys of the rows that are left, so that the waits for them overlap."""
+    """Start fetching the heights and keys of the rows that are left, so that the waits for them overlap."""
     occupied = occupied_words(load(counters))
     while occupied:
         word, occupied = lowest_bit(occupied), occupied & occupied - 1
         for bit in (lowest_bit(counters[word]), bit_length(counters[word]) - 1):  # most often these are all
-            prefetch(address_of(panel.ones + (64 * word + bit)))
+            prefetch(address_of(panel.heights + (64 * word + bit)))
             prefetch(address_of(panel.keys + (64 * word + bit)))
 
 
 @step
 def still_within(query: Query, panel: Panel, counters: Pointer, rows: Plane) -> Plane:
     """Those of the rows that would pass the present radius, which may have shrunk since the count began."""
-    shrunk = query.budget - budget_for(query, query.side, panel.fewest, panel.most)
+    shrunk = query.budget - budget_in_span(query, panel.span)
     return rows & having(counters, bit_length(query.budget), shrunk) if shrunk > 0 else rows
 
 
 @routine
 def _offer_rows(query: Query, panel: Panel, counters: Pointer, rows: Plane) -> None:
-    """Go through the rows from the end at which popcounts have the most budget.
+    """Go through the rows from the end at which heights have the most budget.
 
     Once a row is too far, so is every row beyond it with as many misses or more, and those go out at a stroke.
     """
-    depth, alike = bit_length(query.budget), panel.fewest == panel.most
+    depth, span, ranked = bit_length(query.budget), panel.span, _height_tells(query, panel.span)
+    alike = ranked and span.lowest == span.highest
     backwards, occupied = query.side == CLEAR and not alike, occupied_words(rows)
     store(counters, rows)
     while occupied:
@@ -88,11 +89,11 @@ def _offer_rows(query: Query, panel: Panel, counters: Pointer, rows: Plane) -> N
         counters[word] ^= 1 << bit
         occupied ^= (counters[word] == 0) << word
         row, left = 64 * word + bit, _left(counters, depth, word, bit)
-        ones = panel.fewest if alike or query.side == BOTH else panel.ones[row]
-        distance = distance_by_misses(query, ones, query.budget - left)
+        height, ones = height_and_ones(span.lowest if alike or query.side == BOTH else panel.heights[row])
+        distance = distance_by_misses(query, height, ones, query.budget - left)
         kept = distance <= query.radius and offer(query, distance, panel.keys[row])
         # Where the keys ascend, the same holds after a lost tie.
-        if not kept and occupied and (distance > query.radius + ROUNDING or (alike and panel.by_key)):
+        if not kept and occupied and ranked and (distance > query.radius + ROUNDING or (alike and panel.by_key)):
             rows = load(counters) & having(counters, depth, left + 1)
             store(counters, rows)
             occupied = occupied_words(rows)
@@ -108,12 +109,19 @@ def tighten(query: Query) -> None:
 
 
 @step
+def _height_tells(query: Query, span: Span) -> bool:
+    """Whether a row's distance follows from its height and its misses."""
+    return not span.shifted or is_hamming(query)
+
+
+@step
 def _certain_misses(query: Query, panel: Panel) -> int:
-    """Misses with which any row of the panel is a hit, since a row at its worse end of popcounts is; or -1."""
-    worst = panel.fewest if query.side == CLEAR else panel.most
-    misses: int = budget_for(query, query.side, worst, worst)
-    forced = 0 if query.side == BOTH else max(worst - query.ones if query.side == CLEAR else query.ones - worst, 0)
-    return misses if misses >= forced and distance_by_misses(query, worst, misses) <= query.radius - ROUNDING else -1
+    """Misses with which any row of the panel is a hit, since a row at its worse end of heights is; or -1."""
+    worst = panel.span.lowest if query.side == CLEAR else panel.span.highest
+    misses: int = budget_in_span(query, Span(worst, worst, worst, worst, panel.span.shifted))
+    forced = 0 if query.side == BOTH else max(worst - query.height if query.side == CLEAR else query.height - worst, 0)
+    possible = misses >= forced and _height_tells(query, panel.span)
+    return misses if possible and distance_by_misses(query, worst, worst, misses) <= query.radius - ROUNDING else -1
 
 
 @step

@@ -1,7 +1,8 @@
 """How long a count goes on before its first look at whether any row is still in.
 
 No row is out before it has had more columns than its budget, and a look that finds one still in costs a wrongly guessed
-branch. So each query learns how much longer to wait: its *patience* settles where one look in six is vain.
+branch. So each query learns how much longer to wait for each miss that it needs: its *patience* settles where one
+look in six is vain.
 """
 
 from bitnear.kernel.counting import BLOCK
@@ -10,13 +11,16 @@ from bitnear.kernel.lanes import lowest_bit
 from bitnear.kernel.query import Query
 from bitnear.kernel.visits import Visit
 
-_MORE_PATIENT, _LESS_PATIENT, _MOST_PATIENT = 24, -5, 0x7FFF  # eighths of a column
+STRAGGLING = 4  # a panel's last row goes out about this many misses later than its average row
+
+_MORE_PATIENT, _LESS_PATIENT, _MOST_PATIENT = 36, -7, 0x7FFF  # 256ths of a column
 
 
 @step
 def first_look(visit: Visit, query: Query, budget: int) -> int:
     """The `unchecked` columns of a route."""
-    unchecked: int = min(budget + (query.patience[_kind(visit)] >> 3) + BLOCK & -BLOCK, query.length)
+    wait = (budget + STRAGGLING) * query.patience[_kind(visit)] >> 8
+    unchecked: int = min(budget + wait + BLOCK & -BLOCK, query.length)
     return unchecked
 
 

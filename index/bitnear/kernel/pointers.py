@@ -10,6 +10,8 @@ from typing import Any
 from numba import types
 from numba.extending import intrinsic, lower_builtin, type_callable
 
+from bitnear.kernel.jit import step
+
 Pointer = Any
 
 
@@ -78,3 +80,9 @@ realloc = types.ExternalFunction("realloc", types.int64(types.int64, types.int64
 free = types.ExternalFunction("free", types.none(types.int64))
 
 memcpy = types.ExternalFunction("memcpy", types.int64(types.int64, types.int64, types.int64))
+
+
+@step
+def bit_of(words: Pointer, place: int) -> int:
+    bit: int = words[place >> 6] >> (place & 63) & 1
+    return bit

@@ -4,6 +4,9 @@ A query has two *sides*: the columns of its set bits, and those of its clear bit
 row differs from the query, so the misses on the set side are S10 and those on the clear side are S01. With both
 popcounts known, either fixes all four counts: one side is all that a row needs to be read for. Under a column mask
 the popcounts tell nothing, so both sides are read, as far as the mask has them, and the misses are the distance.
+
+In a shifted tile, a bit counts as set where it differs from the origin's. The misses on a side and the two heights then
+fix the Hamming distance, and that and the popcounts the four counts.
 """
 
 from typing import Any
@@ -14,6 +17,7 @@ from bitnear.kernel.jit import step
 from bitnear.kernel.lanes import lowest_bit, popcount
 from bitnear.kernel.pointers import Pointer, address_of, pointer_at
 from bitnear.measures.formulas import Terms
+from bitnear.packing import ceil_div
 
 SET, CLEAR, BOTH = 0, 1, 2
 NO_KEY = np.iinfo(np.int64).max
@@ -34,12 +38,13 @@ QUERY = np.dtype(
         ("apart", np.int32),  # a Hamming distance below which the present tile has no row
         ("bits", np.int32),
         ("ones", np.int32),  # its popcount
+        ("height", np.int32),  # in the present tile
         ("fewest", np.int32),  # no row whose popcount lies outside fewest..most is a hit
         ("most", np.int32),
         ("budget", np.int32),  # for the present panel
-        ("patience", np.int16, 4),  # see `patience`: for rows, and for each summary
-        ("side", np.int16),  # that it reads in the present tile
-        ("curved", np.int16),  # whether its measure is
+        ("patience", np.int16, 3),  # see `patience`: for rows, and for each summary
+        ("side", np.int8),  # that it reads in the present tile
+        ("curved", np.int8),  # whether its measure is
         # The rest serves the rows that come through.
         ("radius", np.float64),  # a row must precede (radius, last_key) to be a hit
         ("terms", np.int64, 4),
@@ -50,13 +55,11 @@ QUERY = np.dtype(
         ("room", np.int64),
         ("line_radius", np.float64),  # for which `slope` and `intercept` were found
         ("window_radius", np.float64),  # for which `fewest` and `most` were
-        ("reach_radius", np.float64),  # for which `reach` was
-        ("reach", np.int32),  # a Hamming distance beyond which no row is a hit
-        ("shared_ratio", np.float32),  # the last least S11 that was found, over the sum of the two popcounts
+        ("shared_ratio", np.float64),  # the last least S11 that was found, over the sum of the two popcounts
         ("memos", np.int64),  # the address of its first `budget.MEMO`
         ("memo_stride", np.int32),  # the bytes from one of its memos to the next
         ("usual_side", np.int32),  # the one with fewer columns, or BOTH under a mask
-        ("words", np.int64),  # the address of its bits
+        ("words", np.int64),  # the address of its bits, and behind them those of the columns that it may read
         ("columns", np.int64),  # the address of its lists of columns: the set side's, then the clear side's
         ("widths", np.int32, 2),  # their lengths
         ("two_sided", np.int32),  # whether both are listed, and either may be read
@@ -78,14 +81,37 @@ def columns_of(query: Query, side: int) -> tuple[Pointer, int]:
 
 
 @step
+def side_word(query: Query, origin: Pointer, side: int, word: int) -> int:
+    """A bit for each of 64 columns that belongs to this side, in a tile with this origin."""
+    words = pointer_at(query.words, np.int64)
+    columns: int = (words[word] ^ origin[word] ^ -(side == CLEAR)) & words[ceil_div(query.bits, 64) + word]
+    return columns
+
+
+@step
+def width_of(query: Query, side: int) -> int:
+    """The columns of the set side or the clear side in the present tile."""
+    width: int = query.bits - query.height if side == CLEAR else query.height
+    return width
+
+
+@step
+def shorter_side(query: Query) -> int:
+    """In the present tile."""
+    return BOTH if query.usual_side == BOTH else CLEAR if 2 * query.height > query.bits else SET
+
+
+@step
 def read_query(query: Query, packed: Pointer, masked: bool, may_choose: bool) -> int:
     """Take a query's bits and list its columns, and return how many those are.
 
     If it is `masked`, the mask follows it. `may_choose` says whether there are rows enough to list both sides for.
     """
     words, length, ones = pointer_at(query.words, np.int64), (query.bits + 7) >> 3, 0
+    readable = words + ceil_div(length, 8)
     for word in range((length + 7) >> 3):
         words[word] = _word(packed, word, length)
+        readable[word] = _word(packed + length, word, length) if masked else first_bits(8 * length - 64 * word)
         ones += popcount(words[word])
     query.ones = ones
     query.usual_side = BOTH if masked else CLEAR if 2 * ones > query.bits else SET
@@ -96,8 +122,7 @@ def read_query(query: Query, packed: Pointer, masked: bool, may_choose: bool) ->
         start = listed
         if masked or query.two_sided or side == query.usual_side:
             for word in range((length + 7) >> 3):
-                readable = _word(packed + length, word, length) if masked else first_bits(8 * length - 64 * word)
-                left = (~words[word] if side == CLEAR else words[word]) & readable
+                left = (~words[word] if side == CLEAR else words[word]) & readable[word]
                 while left:
                     columns[listed] = 64 * word + lowest_bit(left)
                     listed += 1
@@ -107,12 +132,12 @@ def read_query(query: Query, packed: Pointer, masked: bool, may_choose: bool) ->
 
 
 @step
-def most_listed(packed: Pointer, bits: int, masked: bool) -> int:
-    """No fewer columns than `read_query` lists, and no more than a sparse query could need."""
+def most_listed(packed: Pointer, bits: int, any_column: bool) -> int:
+    """No fewer columns than its lists or a route hold, and no more than a sparse query could need."""
     length, ones = (bits + 7) >> 3, 0
     for word in range((length + 7) >> 3):
         ones += popcount(_word(packed, word, length))
-    return 8 * length if masked else min(8 * length, _BALANCE * ones + 8)
+    return 8 * length if any_column else min(8 * length, _BALANCE * ones + 8)
 
 
 @step

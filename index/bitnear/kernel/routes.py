@@ -2,44 +2,54 @@
 
 import numpy as np
 
-from bitnear.kernel.budget import budget_for
+from bitnear.kernel.budget import reach_of
 from bitnear.kernel.counting import BLOCK
 from bitnear.kernel.jit import routine, step
 from bitnear.kernel.lanes import LANE_BYTES, prefetch
-from bitnear.kernel.pointers import Pointer, address_of
-from bitnear.kernel.query import BOTH, CLEAR, SET, Query, columns_of
+from bitnear.kernel.patience import STRAGGLING
+from bitnear.kernel.pointers import Pointer, address_of, bit_of
+from bitnear.kernel.query import BOTH, CLEAR, SET, Query, columns_of, shorter_side, side_word, width_of
 from bitnear.kernel.tiles import GRADES, Tile, Tiling
+from bitnear.packing import ceil_div
 
 LEAST_CONTRAST = 32  # of a tile whose rows have enough in common for any order of columns to be better than another
 
 _ORDERED_LANES = 8  # fewer are counted sooner than their columns are ordered
-_STRAGGLING = 4  # a panel's last row goes out about this many misses later than its average row
 
 
 @step
-def choose_side(query: Query, ones: int) -> int:
-    """Take the side on which rows of about this popcount overspend soonest, and guess how many columns it will read.
+def choose_side(query: Query, tiling: Tiling, tile: Tile) -> int:
+    """Take the side on which the tile's typical row overspends soonest, and guess how many columns it will read.
 
     A row misses a set bit about as often as its own bits are clear, and a clear bit as often as they are set.
     """
-    query.side, most = query.usual_side, query.bits
-    if query.two_sided and query.radius < np.inf:
-        ones = min(max(ones, query.fewest), query.most)
-        misses = budget_for(query, SET, ones, ones) + _STRAGGLING
-        on_set = misses * query.bits / max(query.bits - ones, 1)
-        on_clear = (misses + ones - query.ones) * query.bits / max(ones, 1)
+    query.side, most = shorter_side(query), query.bits
+    if query.side == BOTH:
+        return int(query.widths[SET] + query.widths[CLEAR])
+    if (query.two_sided or tiling.shifted) and query.radius < np.inf:
+        ones = min(max(tiling.at.typical[tile.number], query.fewest), query.most)
+        reach, middle = reach_of(query, ones, ones), tiling.at.spans[2 * tile.first_lane + tile.lanes]
+        height = min(max(middle, query.height - reach), query.height + reach) if tiling.shifted else ones
+        misses = (reach + query.height - height >> 1) + STRAGGLING
+        on_set = misses * query.bits / max(query.bits - height, 1)
+        on_clear = (misses + height - query.height) * query.bits / max(height, 1)
         query.side, most = CLEAR if on_clear < on_set else SET, int(min(on_set, on_clear))
-    width: int = query.widths[SET] + query.widths[CLEAR] if query.side == BOTH else query.widths[query.side]
-    return min(width, most)
+    return min(width_of(query, query.side), most)
 
 
 @step
 def expect_visit(tiling: Tiling, tile: Tile) -> None:
     """Start fetching what a query must know of a tile before it can ask for a column."""
-    for column in range(0, tiling.columns if _has_own_order(tiling, tile) else 0, LANE_BYTES):
-        prefetch(address_of(tiling.at.grades + (tile.number * tiling.columns + column)))
+    if tiling.shifted:
+        prefetch(address_of(tile.origin))
+        for place in range(0, 2 * tiling.columns, LANE_BYTES // 2):
+            prefetch(address_of(tiling.at.orders + (2 * tile.number * tiling.columns + place)))
+    elif _has_own_order(tiling, tile):
+        for column in range(0, tiling.columns, LANE_BYTES):
+            prefetch(address_of(tiling.at.grades + (tile.number * tiling.columns + column)))
     for lane in range(tile.first_lane, tile.first_lane + tile.lanes, LANE_BYTES // 8):
         prefetch(address_of(tiling.at.spans + 2 * lane))
+        prefetch(address_of(tiling.at.ones + 2 * lane))
 
 
 @routine
@@ -63,7 +73,9 @@ def plan_route(query: Query, tiling: Tiling, tile: Tile, pitch: int, offsets: Po
         query.turn = length
         if query.side == side or query.side == BOTH:
             columns, width = columns_of(query, side)
-            if ordered:
+            if tiling.shifted:
+                width = _pick_in_order(query, tiling, tile, side, pitch, offsets + length, starts)
+            elif ordered:
                 _order_by_misses(columns, width, grades, side, pitch, offsets + length, starts)
             else:
                 for i in range(width):
@@ -78,6 +90,23 @@ def plan_route(query: Query, tiling: Tiling, tile: Tile, pitch: int, offsets: Po
 @step
 def _has_own_order(tiling: Tiling, tile: Tile) -> bool:
     return tile.lanes >= _ORDERED_LANES and not tiling.summaries
+
+
+@step
+def _pick_in_order(
+    query: Query, tiling: Tiling, tile: Tile, side: int, pitch: int, offsets: Pointer, own: Pointer
+) -> int:
+    """Write a side's offsets in a shifted tile, where the query's lists do not hold, and return how many they are."""
+    for word in range(ceil_div(tiling.columns, 64)):
+        own[word] = side_word(query, tile.origin, side, word)
+    order, width = tiling.at.orders + (2 * tile.number + side) * tiling.columns, 0
+    for place in range(0, tiling.columns, 4):  # the loads go first, or they would wait for the stores' addresses
+        columns = order[place], order[place + 1], order[place + 2], order[place + 3]
+        taken = bit_of(own, columns[0]), bit_of(own, columns[1]), bit_of(own, columns[2]), bit_of(own, columns[3])
+        for i in range(4):
+            offsets[width] = columns[i] * pitch
+            width += taken[i]
+    return width
 
 
 @routine

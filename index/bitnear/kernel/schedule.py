@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bitnear.kernel.budget import MEMO_BYTES, MEMOS, draw_line, narrow_window, out_of_reach
+from bitnear.kernel.budget import MEMO_BYTES, MEMOS, draw_line, narrow_window, reach_of
 from bitnear.kernel.counting import BLOCK, COUNTER_WORDS
+from bitnear.kernel.grouping import hamming
 from bitnear.kernel.jit import routine, step
 from bitnear.kernel.lanes import LANE_ROWS, PANEL_LANES, PANEL_WORDS
 from bitnear.kernel.pointers import Pointer, address_of, pointer_at, record_at
@@ -23,7 +24,7 @@ from bitnear.kernel.streaming import stream
 from bitnear.kernel.survey import bound_tiles, rank_tiles
 from bitnear.kernel.sweeping import sweep, worth_sweeping
 from bitnear.kernel.teams import TEAM
-from bitnear.kernel.tiles import BLANKS, GRADES, Tiling, open_tile
+from bitnear.kernel.tiles import BLANKS, GRADES, Tile, Tiling, open_tile
 from bitnear.kernel.visits import TALLY, Scratch, Visit, panels_from
 from bitnear.packing import ceil_div
 
@@ -75,7 +76,7 @@ def carve(address: int, needs: Needs) -> Workspace:
     records = _aligned(address)
     at = records + count * QUERY_BYTES
     memos, at = _take(at, curved * count * MEMOS * MEMO_BYTES // 8, np.int64)
-    own_words, at = _take(at, count * words, np.int64)
+    own_words, at = _take(at, count * 2 * words, np.int64)
     apart, at = _take(at, count * tiles, np.int32)
     rounds, at = _take(at, count * tiles, np.uint8)
     sums, at = _take(at, tiles, np.int32)
@@ -83,7 +84,7 @@ def carve(address: int, needs: Needs) -> Workspace:
     visitors, at = _take(at, 3 * count + TEAM, np.int64)  # a team more, to read ahead
     wanted, at = _take(at, count, np.int64)
     tally, at = _take(at, _LINE, np.uint8)
-    starts, at = _take(at, GRADES, np.int64)
+    starts, at = _take(at, max(GRADES, words), np.int64)
     allowed, at = _take(at, PANEL_WORDS, np.int64)
     counters, at = _take(at, max(min(count, TEAM), panels) * COUNTER_WORDS, np.int64)
     running, at = _take(at, COUNTER_WORDS, np.int64)
@@ -126,7 +127,7 @@ def search_tiling(space: Workspace, tiling: Tiling, mask: int, first_lane: int, 
             rows = min((tile.first_lane + tile.lanes) * LANE_ROWS, tiling.rows) - first * LANE_ROWS
             ours = stripe.among == 1 or tile.number % stripe.among == stripe.number
             if ours and rows > 0 and tally.allowance >= 0:
-                visitors, turned_away = _admit(space, tiling, tile.number, this_round, stripe)
+                visitors, turned_away = _admit(space, tiling, tile, this_round, stripe)
                 tally.skipped += turned_away * rows
                 if visitors and space.queries == 1 and place + 1 < tiling.tiles:
                     expect_visit(tiling, open_tile(tiling, key_of(space.nearest, place + 1)))
@@ -141,7 +142,7 @@ def _read_tile(visit: Visit, admitted: int) -> None:
     listed, visitors, reads, typical = visit.scratch.visitors, 0, 0, visit.tiling.at.typical[visit.tile.number]
     for i in range(admitted):
         query = record_at(listed[i], QUERY)
-        width = choose_side(query, typical)
+        width = choose_side(query, visit.tiling, visit.tile)
         if worth_skimming(visit, query, width):
             stream(visit, query, False)
         else:
@@ -157,20 +158,22 @@ def _read_tile(visit: Visit, admitted: int) -> None:
 
 
 @step
-def _admit(space: Workspace, tiling: Tiling, tile: int, this_round: int, stripe: Stripe) -> tuple[int, int]:
+def _admit(space: Workspace, tiling: Tiling, tile: Tile, this_round: int, stripe: Stripe) -> tuple[int, int]:
     """List the queries that visit a tile in this round. Returns their number, and that of those too far from it."""
     visitors = turned_away = 0
     for q in range(space.queries):
-        if space.rounds[q * tiling.tiles + tile] == this_round:
+        if space.rounds[q * tiling.tiles + tile.number] == this_round:
             query = record_at(space.records + q * QUERY_BYTES, QUERY)
             if stripe.among > 1:
                 _share_radius(query, pointer_at(stripe.radii, np.float64) + q)
             draw_line(query)
             narrow_window(query)
-            query.apart = space.apart[q * tiling.tiles + tile]
-            if out_of_reach(query, query.apart):
+            query.apart = space.apart[q * tiling.tiles + tile.number]
+            if query.apart and query.apart > reach_of(query, query.fewest, query.most):
                 turned_away += 1
             else:
+                own, words = pointer_at(query.words, np.int64), ceil_div(tiling.columns, 64)
+                query.height = hamming(own, tile.origin, words) if tiling.shifted else query.ones
                 space.scratch.visitors[visitors] = space.records + q * QUERY_BYTES
                 visitors += 1
     return visitors, turned_away

@@ -24,7 +24,7 @@ def summary_of(visit: Visit, panels: int, fold: int) -> Visit:
         group = lowest_bit(left) >> lowest_bit(fold)
         groups, left = groups | 1 << group, left & ~group_of(group, fold)
     columns = tile.summary if fold == FOLD else tile.coarse
-    summary = Tile(tile.number, tile.first_lane, tile.lanes, columns, columns, columns, tile.stride)
+    summary = Tile(tile.number, tile.first_lane, tile.lanes, tile.origin, columns, columns, columns, tile.stride)
     return Visit(visit.tiling, summary, groups, visit.mask, visit.scratch, fold, panels)
 
 

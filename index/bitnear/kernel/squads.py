@@ -15,7 +15,7 @@ from bitnear.kernel.counting import BLOCK, COUNTER_WORDS, NEVER, Route, add, cou
 from bitnear.kernel.jit import routine, step
 from bitnear.kernel.lanes import PANEL_BYTES, any_row, bit_length, bit_plane, load, lowest_bit, popcount, store
 from bitnear.kernel.pointers import Pointer, address_of, pointer_at, record_at
-from bitnear.kernel.query import CLEAR, QUERY, first_bits
+from bitnear.kernel.query import CLEAR, QUERY, first_bits, shorter_side, side_word
 from bitnear.kernel.visits import Visit
 from bitnear.packing import ceil_div
 
@@ -38,18 +38,18 @@ def worth_squads(columns: int, visitors: int, reads: int) -> bool:
 
 
 @routine
-def plan_stages(members: Pointer, size: int, columns: int, address: int) -> int:
+def plan_stages(members: Pointer, size: int, origin: Pointer, columns: int, address: int) -> int:
     """Write a squad's route at an address, and return its length. The end of each stage comes before the offsets."""
     offsets = ends = pointer_at(address, np.int32)
     for member in range(size):
         query = record_at(members[member], QUERY)
-        query.route, query.side = address, query.usual_side
+        query.route, query.side = address, shorter_side(query)
     for stage in range(STAGES):
         ends[stage] = 0
     for word in range(ceil_div(columns, 64)):
-        stages = _stages_of(members, size, word)
+        stages = _stages_of(members, size, origin, word)
         for stage in range(1, STAGES):
-            ends[stage] += popcount(_in_stage(stages, stage) & first_bits(columns - 64 * word))
+            ends[stage] += popcount(_in_stage(stages, stage))
 
     length = STAGES
     for stage in range(1, STAGES):  # empty columns fill up its first block, and its own will follow
@@ -59,7 +59,7 @@ def plan_stages(members: Pointer, size: int, columns: int, address: int) -> int:
         length, ends[stage] = first + ends[stage], first
     ends[0] = length  # where the unwanted columns do no harm
     for word in range(ceil_div(columns, 64)):
-        a, b, c, d = _stages_of(members, size, word)
+        a, b, c, d = _stages_of(members, size, origin, word)
         for bit in range(min(columns - 64 * word, 64)):
             stage = (a >> bit & 1) + 2 * (b >> bit & 1) + 4 * (c >> bit & 1) + 8 * (d >> bit & 1)
             place = ends[stage]
@@ -69,21 +69,20 @@ def plan_stages(members: Pointer, size: int, columns: int, address: int) -> int:
 
 
 @step
-def _stages_of(members: Pointer, size: int, word: int) -> Stages:
+def _stages_of(members: Pointer, size: int, origin: Pointer, word: int) -> Stages:
     """The members that want a column are the Gray code of its stage."""
-    d = _wanted_by(members, size, 3, word)
-    c = d ^ _wanted_by(members, size, 2, word)
-    b = c ^ _wanted_by(members, size, 1, word)
-    return b ^ _wanted_by(members, size, 0, word), b, c, d
+    d = _wanted_by(members, size, origin, 3, word)
+    c = d ^ _wanted_by(members, size, origin, 2, word)
+    b = c ^ _wanted_by(members, size, origin, 1, word)
+    return b ^ _wanted_by(members, size, origin, 0, word), b, c, d
 
 
 @step
-def _wanted_by(members: Pointer, size: int, member: int, word: int) -> int:
+def _wanted_by(members: Pointer, size: int, origin: Pointer, member: int, word: int) -> int:
     if member >= size:
         return 0
     query = record_at(members[member], QUERY)
-    bits: int = pointer_at(query.words, np.int64)[word]
-    return ~bits if query.side == CLEAR else bits
+    return side_word(query, origin, query.side, word)
 
 
 @step
@@ -102,7 +101,7 @@ def count_squad(visit: Visit, members: Pointer, size: int, counters: Pointer) ->
     scratch, depth = visit.scratch, bit_length(visit.tiling.columns)
     for member in range(size):
         query = record_at(members[member], QUERY)
-        start = ~query.budget if query.side == CLEAR else query.budget - query.ones
+        start = ~query.budget if query.side == CLEAR else query.budget - query.height
         _set_all(counters + member * COUNTER_WORDS, depth, start)
     _set_all(scratch.running, depth, -1)
 

@@ -30,7 +30,7 @@ def stream(visit: Visit, query: Query, screened: bool) -> None:
     plan_route(query, visit.tiling, visit.tile, 8 * visit.tile.stride, visit.scratch.routes, visit.scratch.starts)
     panels = visit.panels
     if query.found < query.k < visit.tiling.rows:  # a first radius, from where near rows are, spares the others much
-        nearest = 1 << panel_near(visit, query.ones)
+        nearest = 1 << panel_near(visit, query.height)
         _search_panels(visit, query, nearest)
         panels ^= nearest
     if visit.tiling.summaries and not screened:  # a coarse summary's columns are too short to be worth the wait
@@ -82,7 +82,7 @@ def _set_budgets(visit: Visit, query: Query, panels: int) -> int:
     while panels:
         number, panels = lowest_bit(panels), panels & panels - 1
         panel = open_panel(visit, number)
-        budget = scratch.budgets[number] = budget_in_tile(query, panel.fewest, panel.most)
+        budget = scratch.budgets[number] = budget_in_tile(query, panel.span)
         if budget < 0:
             record_at(scratch.tally, TALLY).skipped += rows_searched(visit, number)
         elif allow(visit, number, scratch.counters + number * COUNTER_WORDS):

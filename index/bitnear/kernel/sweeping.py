@@ -28,12 +28,12 @@ def worth_sweeping(tiling: Tiling, reads: int) -> bool:
 @routine
 def sweep(visit: Visit, visitors: int, in_squads: bool) -> None:
     """Offer the visitors their hits in the visit's panels, until those pass the allowance."""
-    scratch, (everyone, ones) = visit.scratch, _plan_routes(visit, visitors, in_squads)
+    scratch, (everyone, height) = visit.scratch, _plan_routes(visit, visitors, in_squads)
     thinned = visit.tiling.summaries > 1 and _sweep_coarse(visit, everyone)
 
-    # The round of the tile begins at the visitors' own popcounts, where near rows are likeliest.
+    # The round of the tile begins at the visitors' own heights, where near rows are likeliest.
     summary, unswept, unscreened = summary_of(visit, visit.panels, FOLD), 0, 0
-    group, first, end = panel_near(summary, ones), lowest_bit(summary.panels), bit_length(summary.panels)
+    group, first, end = panel_near(summary, height), lowest_bit(summary.panels), bit_length(summary.panels)
     for _ in range(first, end):
         panels = visit.panels & group_of(group, FOLD)
         takers = _takers_of(scratch, everyone, panels) if thinned else everyone
@@ -53,18 +53,20 @@ def sweep(visit: Visit, visitors: int, in_squads: bool) -> None:
 
 @step
 def _plan_routes(visit: Visit, visitors: int, in_squads: bool) -> tuple[Takers, int]:
-    """Returns the visitors, who all want all the panels; and their mean popcount."""
-    scratch, length, ones = visit.scratch, 0, 0
+    """Returns the visitors, who all want all the panels; and their mean height."""
+    scratch, length, heights = visit.scratch, 0, 0
     for i in range(visitors):
         query, route = record_at(scratch.visitors[i], QUERY), scratch.routes + length
-        wanted_by(scratch, scratch.visitors[i])[0], ones = visit.panels, ones + query.ones
+        wanted_by(scratch, scratch.visitors[i])[0], heights = visit.panels, heights + query.height
         if not in_squads:
             plan_route(query, visit.tiling, visit.tile, PANEL_BYTES, route, scratch.starts)
             length += query.length
         elif i % SQUAD == 0:
             size = min(SQUAD, visitors - i)
-            length += plan_stages(scratch.visitors + i, size, visit.tiling.columns, address_of(route))
-    return Takers(scratch.visitors, visitors, length // visitors, in_squads), ones // visitors
+            length += plan_stages(
+                scratch.visitors + i, size, visit.tile.origin, visit.tiling.columns, address_of(route)
+            )
+    return Takers(scratch.visitors, visitors, length // visitors, in_squads), heights // visitors
 
 
 @step

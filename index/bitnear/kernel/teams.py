@@ -77,7 +77,7 @@ def _set_budgets(members: Pointer, size: int, panel: Panel) -> int:
     for member in range(size):
         query = record_at(members[member], QUERY)
         _expect_turn(query, members[member + TEAM])
-        query.budget = budget_in_tile(query, panel.fewest, panel.most)
+        query.budget = budget_in_tile(query, panel.span)
         team |= (query.budget >= 0) << member
     return team
 

@@ -1,8 +1,11 @@
 """How rows lie in memory: transposed, in tiles, all in one flat buffer that can be mapped from a file.
 
 A row's place is its slot. 512 slots make a *lane*, and up to 64 lanes of like rows make a
-*tile*, which knows its distances to the pivots and holds one bitmap, a *column*, for each bit position. Inside a
-tile, rows are ordered by popcount and then by key, so that each lane spans few popcounts.
+*tile*, which knows its distances to the pivots and holds one bitmap, a *column*, for each bit position. Columns
+tell where a row differs from the tile's *origin*, and the number of those places is the row's *height*. Inside a
+tile, rows are ordered by height and then by key, so that each lane spans few heights.
+
+Most often the origin is the zero vector, and heights are popcounts. In *shifted* tiles it lies amid the tile's rows.
 
 Sparse rows also have a *summary*: one bit for each FOLD slots, set if any of theirs is. To keep that sparse, rows of
 one popcount are then ordered by likeness, and not by key. Very sparse rows have a *coarse* summary too, which is that
@@ -24,12 +27,16 @@ from bitnear.kernel.pointers import Pointer, pointer_at, pointer_to
 from bitnear.packing import Packed, byte_length, ceil_div
 from bitnear.results import Integers
 
-LAYOUT = 8
+LAYOUT = 9
 """Raise this with any change to the buffer: stored segments of another layout are rebuilt."""
 
 GRADES = 32
 FOLD = 4
 COARSE_FOLD = FOLD * FOLD
+
+HEIGHT_BITS = 17
+SHIFTED_BITS = 1 << 31 - HEIGHT_BITS
+"""Shifted rows have fewer bits than this, so that one int32 holds both their height and their popcount."""
 
 BLANKS = 2
 """After a tile's own columns come one of no rows and one of all, in which a count can idle."""
@@ -51,6 +58,7 @@ class Shape(NamedTuple):
     pivots: int
     cells: int
     summaries: int  # 0, 1 or 2
+    shifted: int  # 0 or 1; never with summaries
 
 
 class Sections(NamedTuple):
@@ -63,10 +71,13 @@ class Sections(NamedTuple):
     cells: Any  # int32 [cell, 3]: the first and the last tile that hold its rows, and their distance from its centre
     density: Any  # uint8 [column, tile]: the share of the tile's rows that have the bit, out of 255
     grades: Any  # uint8 [tile, column]: the same in GRADES uneven steps; with summaries, one row serves all tiles
+    orders: Any  # uint16 [tile, 2, place], instead if shifted: the columns from the emptiest to the fullest, and back
     contrast: Any  # uint8 [tile]: its greatest density less its least
     typical: Any  # int32 [tile]: the mean popcount
-    spans: Any  # int32 [lane, 2]: the lane's least and greatest popcount
-    ones: Any  # int32 [slot]: the row's popcount
+    origins: Any  # int64 [tile, word]; unless they are shifted, one row serves all tiles
+    ones: Any  # int32 [lane, 2], if shifted: the lane's least and greatest popcount
+    spans: Any  # int32 [lane, 2]: its least and greatest height
+    heights: Any  # int32 [slot]: the row's height, and above HEIGHT_BITS what its popcount has more
     keys: Any  # int64 [slot]
     columns: Any  # int64 [band][column, word of the band], and a spare lane for the last panel to end in
 
@@ -105,7 +116,7 @@ class Tiles:
 
     @cached_property
     def max_ones(self) -> int:
-        return int(self.sections.spans.max(initial=0))
+        return int((self.sections.ones if self.shape.shifted else self.sections.spans).max(initial=0))
 
     @cached_property
     def cost(self) -> int:
@@ -161,11 +172,14 @@ def _layout(shape: Shape) -> tuple[list[tuple[int, type, tuple[int, ...]]], int]
         centres=(np.int64, (shape.cells, ceil_div(columns, 64))),
         cells=(np.int32, (shape.cells, 3)),
         density=(np.uint8, (columns, tiles)),
-        grades=(np.uint8, (1 if shape.summaries else tiles, columns)),
+        grades=(np.uint8, (0 if shape.shifted else 1 if shape.summaries else tiles, columns)),
+        orders=(np.uint16, (tiles * shape.shifted, 2, columns)),
         contrast=(np.uint8, (tiles,)),
         typical=(np.int32, (tiles,)),
+        origins=(np.int64, (tiles if shape.shifted else 1, ceil_div(columns, 64))),
+        ones=(np.int32, (lanes * shape.shifted, 2)),
         spans=(np.int32, (lanes, 2)),
-        ones=(np.int32, (shape.rows,)),
+        heights=(np.int32, (shape.rows,)),
         keys=(np.int64, (shape.rows,)),
         columns=(np.int64, ((stored * (columns + BLANKS) + 1) * LANE_WORDS,)),
     )
@@ -196,22 +210,34 @@ class Tiling(NamedTuple):
     pivots: int
     cells: int
     summaries: int
+    shifted: int
 
 
 class Tile(NamedTuple):
     number: int
     first_lane: int
     lanes: int
+    origin: Pointer
     columns: Pointer
     summary: Pointer  # its columns, if it has one
     coarse: Pointer
     stride: int  # the words from one column to the next
 
 
+class Span(NamedTuple):
+    """The popcounts of some rows, and their heights."""
+
+    fewest: int
+    most: int
+    lowest: int
+    highest: int
+    shifted: int
+
+
 @step
 def open_tiling(address: int) -> Tiling:
     header = pointer_at(address, np.int64)
-    bits, rows, tile_lanes, starts = header[0], header[1], header[2], header + 6
+    bits, rows, tile_lanes, shifted, starts = header[0], header[1], header[2], header[6], header + 7
     sections = Sections(
         pointer_at(address + starts[0], np.int64),
         pointer_at(address + starts[1], np.int32),
@@ -220,16 +246,19 @@ def open_tiling(address: int) -> Tiling:
         pointer_at(address + starts[4], np.int32),
         pointer_at(address + starts[5], np.uint8),
         pointer_at(address + starts[6], np.uint8),
-        pointer_at(address + starts[7], np.uint8),
-        pointer_at(address + starts[8], np.int32),
+        pointer_at(address + starts[7], np.uint16),
+        pointer_at(address + starts[8], np.uint8),
         pointer_at(address + starts[9], np.int32),
-        pointer_at(address + starts[10], np.int32),
-        pointer_at(address + starts[11], np.int64),
-        pointer_at(address + starts[12], np.int64),
+        pointer_at(address + starts[10], np.int64),
+        pointer_at(address + starts[11], np.int32),  # where it is empty, this is `spans`, which then say the same
+        pointer_at(address + starts[12], np.int32),
+        pointer_at(address + starts[13], np.int32),
+        pointer_at(address + starts[14], np.int64),
+        pointer_at(address + starts[15], np.int64),
     )
-    lanes = ceil_div(rows, LANE_ROWS)
+    lanes, columns = ceil_div(rows, LANE_ROWS), ceil_div(bits, 8) * 8
     tiles = (lanes + tile_lanes - 1) >> lowest_bit(tile_lanes)
-    return Tiling(sections, rows, ceil_div(bits, 8) * 8, lanes, tiles, tile_lanes, header[3], header[4], header[5])
+    return Tiling(sections, rows, columns, lanes, tiles, tile_lanes, header[3], header[4], header[5], shifted)
 
 
 @step
@@ -245,6 +274,7 @@ def open_tile(tiling: Tiling, number: int) -> Tile:
         number,
         first_lane,
         min(tiling.tile_lanes, tiling.lanes - first_lane),
+        tiling.at.origins + tiling.shifted * number * ceil_div(tiling.columns, 64),
         tiling.at.columns + (before + inside) * LANE_WORDS,
         tiling.at.columns + (before + lanes + inside // FOLD) * LANE_WORDS,
         tiling.at.columns + (before + _with_summaries(lanes, 1) + inside // COARSE_FOLD) * LANE_WORDS,
@@ -253,9 +283,18 @@ def open_tile(tiling: Tiling, number: int) -> Tile:
 
 
 @step
-def span(tiling: Tiling, first: int, end: int) -> tuple[int, int]:
-    """The least and the greatest popcount in these lanes of one tile."""
-    return tiling.at.spans[2 * first], tiling.at.spans[2 * end - 1]
+def span_of(tiling: Tiling, first: int, end: int) -> Span:
+    """Of these lanes of one tile: no more than two, if it is shifted."""
+    ones, heights, last = tiling.at.ones, tiling.at.spans, end - 1
+    fewest, most = min(ones[2 * first], ones[2 * last]), max(ones[2 * first + 1], ones[2 * last + 1])
+    return Span(fewest, most, heights[2 * first], heights[2 * last + 1], tiling.shifted)
+
+
+@step
+def height_and_ones(entry: int) -> tuple[int, int]:
+    """What an entry of `Sections.heights` holds."""
+    height = entry & (1 << HEIGHT_BITS) - 1
+    return height, height + (entry >> HEIGHT_BITS)
 
 
 @step
@@ -287,5 +326,5 @@ def _gather(address: int, slots: Integers, places: Integers, rows: NDArray[np.in
                 square[bit] = columns[(64 * word + bit) * tile.stride] if 64 * word + bit < tiling.columns else 0
             transpose(pointer_to(square))
             for i in range(first, end):
-                rows[places[i], word] = square[slots[i] & 63]
+                rows[places[i], word] = square[slots[i] & 63] ^ tile.origin[word]
         first = end

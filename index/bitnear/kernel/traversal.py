@@ -16,7 +16,7 @@ from bitnear.kernel.schedule import Needs, Stripe, Workspace, carve, search_tili
 from bitnear.kernel.tiles import open_tiling
 from bitnear.kernel.visits import TALLY
 from bitnear.measures.formulas import FIRST_CURVED, Terms
-from bitnear.packing import Packed
+from bitnear.packing import Packed, ceil_div
 from bitnear.results import Integers
 
 ALL_TILES = Stripe(0, 1, 0)
@@ -88,12 +88,13 @@ def _traverse(parts: Integers, queries: Packed, asked: Any, allowance: int, shar
 
 @step
 def _needs_of(parts: Integers, queries: Packed, criteria: Criteria) -> Needs:
-    tiles = lanes = listed = 0
+    tiles = lanes = listed = shifted = 0
     for part in range(len(parts)):
         tiling = open_tiling(parts[part, 0])
         tiles, lanes = max(tiles, tiling.tiles), max(lanes, min(tiling.lanes, tiling.tile_lanes))
+        shifted |= tiling.shifted
     for q in range(len(queries)):
-        listed += most_listed(pointer_to(queries) + q * queries.shape[1], criteria.bits, criteria.masked)
+        listed += most_listed(pointer_to(queries) + q * queries.shape[1], criteria.bits, criteria.masked or shifted > 0)
     return Needs(len(queries), criteria.bits, listed, tiles, lanes, criteria.terms[0] >= FIRST_CURVED)
 
 
@@ -108,7 +109,8 @@ def _begin(space: Workspace, queries: Packed, criteria: Criteria, stripe: Stripe
         if stripe.radii:
             query.radius = pointer_at(stripe.radii, np.float64)[q]
         query.memos, query.memo_stride = address_of(space.memos) + q * MEMO_BYTES, space.queries * MEMO_BYTES
-        query.words, query.columns = address_of(space.words + q * ((criteria.bits + 63) >> 6)), address_of(columns)
+        query.words = address_of(space.words + 2 * q * ceil_div(criteria.bits, 64))
+        query.columns = address_of(columns)
         columns += read_query(query, pointer_to(queries) + q * queries.shape[1], criteria.masked, many_tiles)
         query.side = query.usual_side
 
@@ -121,8 +123,8 @@ def _set_criteria(query: Query, criteria: Criteria) -> None:
     query.hits = query.found = query.room = query.shared_ratio = query.fewest = 0
     query.patience[0] = query.patience[1] = query.patience[2] = 0
     query.curved, query.line_radius = criteria.terms[0] >= FIRST_CURVED, np.nan
-    query.most = query.reach = criteria.bits
-    query.window_radius = query.reach_radius = np.inf
+    query.most = criteria.bits
+    query.window_radius = np.inf
 
 
 @step

@@ -20,7 +20,7 @@ from bitnear.kernel.lanes import (
 )
 from bitnear.kernel.pointers import Pointer, pointer_at
 from bitnear.kernel.query import QUERY_BYTES, first_bits
-from bitnear.kernel.tiles import Tile, Tiling, span
+from bitnear.kernel.tiles import Tile, Tiling, span_of
 from bitnear.packing import ceil_div
 
 TALLY = np.dtype(
@@ -42,7 +42,7 @@ class Scratch(NamedTuple):
     records: int  # the address of the first query's
     wanted: Pointer  # for each query, a bit for each panel that it has to count in a sweep
     routes: Pointer
-    starts: Pointer  # one for each grade
+    starts: Pointer  # one for each grade, or for each word of a query
     counters: Pointer  # COUNTER_WORDS for each panel of a stream, or for each member of a sweep's team
     budgets: Pointer  # one for each panel of a stream
     running: Pointer  # COUNTER_WORDS for the running count of a squad
@@ -83,15 +83,14 @@ def open_panel(visit: Visit, number: int) -> Panel:
     tiling, lanes = visit.tiling, visit.fold * PANEL_LANES
     lane = visit.tile.first_lane + number * lanes
     end, slot = min(lane + lanes, visit.tile.first_lane + visit.tile.lanes), lane * LANE_ROWS
-    fewest, most = span(tiling, lane, end)
-    return Panel(tiling.at.ones + slot, tiling.at.keys + slot, fewest, most, not tiling.summaries)
+    return Panel(tiling.at.heights + slot, tiling.at.keys + slot, span_of(tiling, lane, end), not tiling.summaries)
 
 
 @step
-def panel_near(visit: Visit, ones: int) -> int:
-    """The first of the visit's panels that reaches this popcount, or else the last."""
+def panel_near(visit: Visit, height: int) -> int:
+    """The first of the visit's panels that reaches this height, or else the last."""
     panels = visit.panels
-    while panels & panels - 1 and open_panel(visit, lowest_bit(panels)).most < ones:
+    while panels & panels - 1 and open_panel(visit, lowest_bit(panels)).span.highest < height:
         panels &= panels - 1
     number: int = lowest_bit(panels)
     return number

@@ -55,7 +55,7 @@ class Index:
 
     `vectors` is an array, or a list of vectors in any form. `bits` is needed where they do not show their length;
     `bit_order` says which bit of a packed byte comes first, in queries too; `fingerprint` is that of molecules.
-    `measure` and `beta` are the defaults of its searches and jobs.
+    `measure` and `beta` are the defaults of its searches and jobs, and the rows are laid out to suit them.
     """
 
     def __init__(
@@ -72,7 +72,7 @@ class Index:
         self.measure, self.beta = default.name, float(default.beta)
         rows, (length, self._input_order, self.fingerprint, _) = decode_library(vectors, bits, bit_order, fingerprint)
         self.bits, self.bit_order = length or 0, self._input_order or "big"
-        self._tiles = build_tiles(rows, self.bits, np.arange(len(rows)))
+        self._tiles = build_tiles(rows, self.bits, np.arange(len(rows)), self.measure == "hamming")
         self.corpus = Corpus(self.bits, [Part(self._tiles)])
         self._traits = _Traits(self.bits, self.corpus.max_ones, self.measure, self.beta)
         self._lone: LoneSearch | None = None

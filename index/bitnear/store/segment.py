@@ -235,7 +235,7 @@ def _gather(chunks: Iterable[Chunk], settings: Settings, spool: IO[bytes]) -> Ar
     vectors, centre, effort = stored.reshape(len(all_keys), -1), _NO_FLOATS, _NO_FLOATS
     if settings.precision:
         centre, vectors = derive_bits(reals := as_reals(vectors, settings.precision))
-    tiles = build_tiles(vectors, settings.bits, all_keys)
+    tiles = build_tiles(vectors, settings.bits, all_keys, settings.measure == "hamming" and not settings.precision)
     if settings.precision:
         untried = Shelf(reals, centre, Effort(0, 0), all_keys, Corpus(settings.bits, [Part(tiles)]))
         effort = np.array(effort_of(untried), float)
