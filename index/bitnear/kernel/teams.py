@@ -76,17 +76,9 @@ def _set_budgets(members: Pointer, size: int, panel: Panel) -> int:
     team = 0
     for member in range(size):
         query = record_at(members[member], QUERY)
-        _expect_turn(query, members[member + TEAM])
         query.budget = budget_in_tile(query, panel.span)
         team |= (query.budget >= 0) << member
     return team
-
-
-@step
-def _expect_turn(query: Query, successor: int) -> None:
-    """A large batch outgrows the core's cache: fetch the head of this route, and a record of the next team."""
-    prefetch(successor)
-    prefetch(query.route)
 
 
 @step
@@ -109,11 +101,20 @@ def _count_team(visit: Visit, panel: Panel, members: Pointer, team: int, lead: i
         member, team = lowest_bit(team), team & team - 1
         query, counters = record_at(members[member], QUERY), visit.scratch.counters + member * COUNTER_WORDS
         fetch_some(visit)
+        _expect_turns(members[lowest_bit(team) if team else member], members[member + TEAM])
         if _count_member(visit, query, lead, counters):
             finishers |= 1 << member
             if visit.fold == 1:
                 _expect_hits(query, panel, counters)
     return finishers
+
+
+@step
+def _expect_turns(following: int, successor: int) -> None:
+    """A large batch outgrows the core's cache: fetch the head of the following route, and a record of the next team."""
+    for line in range(3):
+        prefetch(record_at(following, QUERY).route + 64 * line)
+    prefetch(successor)
 
 
 @step
