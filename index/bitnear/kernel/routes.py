@@ -63,7 +63,7 @@ def order_columns(query: Query, tiling: Tiling, room: Pointer, starts: Pointer) 
                 columns[i] = room[i]
 
 
-@routine
+@step
 def plan_route(query: Query, tiling: Tiling, tile: Tile, pitch: int, offsets: Pointer, starts: Pointer) -> None:
     """Write the route at `offsets`, for columns `pitch` bytes apart. Blanks that no row misses fill it up."""
     ordered = _has_own_order(tiling, tile) and tiling.at.contrast[tile.number] >= LEAST_CONTRAST
@@ -74,7 +74,8 @@ def plan_route(query: Query, tiling: Tiling, tile: Tile, pitch: int, offsets: Po
         if query.side == side or query.side == BOTH:
             columns, width = columns_of(query, side)
             if tiling.shifted:
-                width = _pick_in_order(query, tiling, tile, side, pitch, offsets + length, starts)
+                order = tiling.at.orders + (2 * tile.number + side) * tiling.columns
+                width = _pick_in_order(query, tile.origin, order, side, pitch, offsets + length, starts)
             elif ordered:
                 _order_by_misses(columns, width, grades, side, pitch, offsets + length, starts)
             else:
@@ -92,15 +93,15 @@ def _has_own_order(tiling: Tiling, tile: Tile) -> bool:
     return tile.lanes >= _ORDERED_LANES and not tiling.summaries
 
 
-@step
+@routine
 def _pick_in_order(
-    query: Query, tiling: Tiling, tile: Tile, side: int, pitch: int, offsets: Pointer, own: Pointer
+    query: Query, origin: Pointer, order: Pointer, side: int, pitch: int, offsets: Pointer, own: Pointer
 ) -> int:
     """Write a side's offsets in a shifted tile, where the query's lists do not hold, and return how many they are."""
-    for word in range(ceil_div(tiling.columns, 64)):
-        own[word] = side_word(query, tile.origin, side, word)
-    order, width = tiling.at.orders + (2 * tile.number + side) * tiling.columns, 0
-    for place in range(0, tiling.columns, 4):  # the loads go first, or they would wait for the stores' addresses
+    for word in range(ceil_div(query.bits, 64)):
+        own[word] = side_word(query, origin, side, word)
+    width = 0
+    for place in range(0, 8 * ceil_div(query.bits, 8), 4):  # the loads go first, or they would wait for the stores' addresses
         columns = order[place], order[place + 1], order[place + 2], order[place + 3]
         taken = bit_of(own, columns[0]), bit_of(own, columns[1]), bit_of(own, columns[2]), bit_of(own, columns[3])
         for i in range(4):
