@@ -33,6 +33,16 @@ def test_any_length_and_offset(db, dimensions, offset):
         assert plan.scanned < 0.1 or dimensions < 768 or k > 10
 
 
+@pytest.mark.parametrize("noise", [0.8, 0.9])
+def test_noisier_embeddings_get_a_longer_list_and_not_a_scan(db, noise):
+    vectors = twin.embeddings(20_100, 384) + noise * np.random.default_rng(0).normal(size=(20_100, 384)) / 384**0.5
+    docs = db.create("docs", dimensions=384)
+    docs.upsert(vectors[100:], range(20_000))
+    share, plan = recall(docs, vectors[100:], vectors[:100])
+    assert share >= 0.98
+    assert plan.scanned < 0.03
+
+
 def test_rows_that_come_one_by_one_and_drift(db):
     early, late = twin.embeddings(1500, 256, offset=2), twin.embeddings(3060, 256, 1, offset=-2)
     rows, docs = np.concatenate([early, late[:3000]]), db.create("docs", dimensions=256)

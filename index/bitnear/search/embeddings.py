@@ -38,7 +38,8 @@ _CENTRE_ROWS = 4096
 _LEAST_K = 10
 _LENIENT, _STRICT = 0.3, 0.02  # of k: the misses that may be expected, by an estimate that errs on the high side
 _TRIAL_ROWS = 64
-_TRIALS = (6, 128, 0.99), (4, 192, 0.985)  # one in so many dimensions, but at least so many, must find this share
+_TRIALS = (6, 128, 1, 0.99), (4, 192, 1, 0.985), (4, 192, 2, 0.99), (2, 384, 4, 0.99)
+"""One in so many dimensions, but at least so many, and a list of so many times the usual length must find this share."""
 _GROWTH = 4
 _LEAST_LENGTH = 24  # of a shortlist, for its second half to show a spread
 _SHORTLIST_COST = 3  # rows compared, for each row shortlisted
@@ -53,6 +54,8 @@ class Effort(NamedTuple):
 
     columns: int
     """That a query reads at its first try."""
+    stretch: int
+    """How many times the usual length its first shortlist has."""
     tolerance: float
     """How many misses a shortlist may be expected to have, as a share of k."""
 
@@ -78,17 +81,17 @@ def derive_bits(reals: Reals) -> tuple[Centre, Packed]:
 
 
 def effort_of(shelf: Shelf) -> Effort:
-    """The least with which, for some of its rows as queries, the usual shortlist finds what a far longer one does."""
+    """The least with which, for some of its rows as queries, a shortlist finds what a far longer one does."""
     usual, k, dimensions = _LEAST_K * OVERSAMPLE, _LEAST_K + 1, shelf.corpus.bits
-    efforts = [Effort(max(dimensions // share, least), _LENIENT) for share, least, _ in _TRIALS]
+    efforts = [Effort(max(dimensions // share, least), stretch, _LENIENT) for share, least, stretch, _ in _TRIALS]
     if _worth_shortlisting(usual, len(shelf.keys)):
         queries = np.ascontiguousarray(shelf.reals[:: ceil_div(len(shelf.keys), _TRIAL_ROWS)], np.float32)
         best = partial(_Shortlister(shelf, 0, k, 0, {"threads": 1}, _Tally()).best, queries, _no_scores(queries))
         farthest = best(_GROWTH**2 * usual, dimensions)[:, -1:] >> ROW_BITS
-        for effort, (_, _, recall) in zip(efforts, _TRIALS, strict=True):
-            if np.mean(best(usual, effort.columns)[:, 1:] >> ROW_BITS <= farthest) >= recall:
+        for effort, (*_, recall) in zip(efforts, _TRIALS, strict=True):
+            if np.mean(best(effort.stretch * usual, effort.columns)[:, 1:] >> ROW_BITS <= farthest) >= recall:
                 return effort
-    return efforts[-1]._replace(tolerance=_STRICT)
+    return efforts[1]._replace(tolerance=_STRICT)
 
 
 class Embeddings:
@@ -115,9 +118,10 @@ class Embeddings:
         for _, some in _blocks(queries, step, work) if k else ():
             best = _no_scores(some)
             for shelf, first in self._by_size:
-                own = length if oversample else self._part_of(length, len(shelf.corpus))
-                misses = 0 if oversample else shelf.effort.tolerance * k * own / length
-                best = _Shortlister(shelf, first, k, misses, work, tally).best(some, best, own, shelf.effort.columns)
+                columns, stretch, tolerance = shelf.effort
+                part = self._part_of(length, len(shelf.corpus))
+                own, misses = (length, 0.0) if oversample else (stretch * part, tolerance * k * part / length)
+                best = _Shortlister(shelf, first, k, misses, work, tally).best(some, best, own, columns)
             blocks.append(best)
         scores = blocks[0] if len(blocks) == 1 else np.vstack(blocks or [np.empty((len(queries), k), np.int64)])
         plan = tally.plan(len(queries) * self._count)

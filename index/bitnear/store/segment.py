@@ -120,8 +120,9 @@ class Segment:
 
     def shelf(self, precision: Precision, corpus: Corpus) -> Shelf:
         """Its embeddings, of which those in a corpus of its tiles may be found."""
-        columns, tolerance = self._effort.tolist()
-        return Shelf(as_reals(self._reals, precision), self._centre, Effort(int(columns), tolerance), self.keys, corpus)
+        columns, stretch, tolerance = self._effort.tolist()
+        effort = Effort(int(columns), int(stretch), tolerance)
+        return Shelf(as_reals(self._reals, precision), self._centre, effort, self.keys, corpus)
 
     def with_hash(self, hash: int) -> list[int]:
         """As `with_hashes`, for one and far sooner."""
@@ -237,7 +238,7 @@ def _gather(chunks: Iterable[Chunk], settings: Settings, spool: IO[bytes]) -> Ar
         centre, vectors = derive_bits(reals := as_reals(vectors, settings.precision))
     tiles = build_tiles(vectors, settings.bits, all_keys, settings.measure == "hamming" and not settings.precision)
     if settings.precision:
-        untried = Shelf(reals, centre, Effort(0, 0), all_keys, Corpus(settings.bits, [Part(tiles)]))
+        untried = Shelf(reals, centre, Effort(0, 0, 0), all_keys, Corpus(settings.bits, [Part(tiles)]))
         effort = np.array(effort_of(untried), float)
     hashed_rows = np.argsort(all_hashes, kind="stable").astype(np.int32)
     return Arrays(
