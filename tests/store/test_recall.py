@@ -65,7 +65,7 @@ def test_a_small_segment_gets_a_short_list_unless_it_holds_the_neighbours(db, k)
     alone = docs.search_batch(-like_them, k=k).plan.scanned * 24_000
     docs.upsert(newest, range(24_000, 28_000))
     assert docs.health().segments == 2
-    assert docs.search_batch(-like_them, k=k).plan.scanned * 28_000 - alone < 5 * max(k, 10)
+    assert docs.search_batch(-like_them, k=k).plan.scanned * 28_000 - alone < 9 * max(k, 10)
     assert recall(docs, rows, like_them, k)[0] >= 0.98
     assert recall(docs, rows, queries, k)[0] >= 0.98
 

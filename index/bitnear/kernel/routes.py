@@ -101,9 +101,7 @@ def _pick_in_order(
     for word in range(ceil_div(query.bits, 64)):
         own[word] = side_word(query, origin, side, word)
     width = 0
-    for place in range(
-        0, 8 * ceil_div(query.bits, 8), 4
-    ):  # the loads go first, or they would wait for the stores' addresses
+    for place in range(0, 8 * ceil_div(query.bits, 8), 4):  # loads first, or they would wait for the stores
         columns = order[place], order[place + 1], order[place + 2], order[place + 3]
         taken = bit_of(own, columns[0]), bit_of(own, columns[1]), bit_of(own, columns[2]), bit_of(own, columns[3])
         for i in range(4):

@@ -39,7 +39,7 @@ _LEAST_K = 10
 _LENIENT, _STRICT = 0.3, 0.02  # of k: the misses that may be expected, by an estimate that errs on the high side
 _TRIAL_ROWS = 64
 _TRIALS = (6, 128, 1, 0.99), (4, 192, 1, 0.985), (4, 192, 2, 0.99), (2, 384, 4, 0.99)
-"""One in so many dimensions, but at least so many, and a list of so many times the usual length must find this share."""
+"""One in so many dimensions, but at least so many, and a list of this stretch must find this share."""
 _GROWTH = 4
 _LEAST_LENGTH = 24  # of a shortlist, for its second half to show a spread
 _SHORTLIST_COST = 3  # rows compared, for each row shortlisted
