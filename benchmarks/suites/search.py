@@ -96,11 +96,13 @@ def measures(data: Data) -> Iterator[Row]:
     ]
     for name in ("chembl2048", "mpnet768", "orb256"):
         course = course_of(data, name)
-        ways = [partial(course.ours.search, threads=1, **each) for each in settings]
-        _, *seconds = _apart([ways[-1], *ways], course.vectors.queries[:100])  # whichever goes first is slowed
-        slowest = settings[int(np.argmax(seconds))]
-        job = course.job(f"{slowest['measure']} at β = {slowest['beta']}", 1)
-        yield costs(job, max(seconds), "jaccard", seconds[0])
+        for own in dict.fromkeys(["jaccard", course.measure]):
+            index = Index(course.vectors.rows, course.vectors.bits, measure=own)
+            ways = [partial(index.search, threads=1, **each) for each in settings]
+            _, *seconds = _apart([ways[-1], *ways], course.vectors.queries[:100])  # whichever goes first is slowed
+            slowest = settings[int(np.argmax(seconds))]
+            job = course.job(f"built for {own}, {slowest['measure']} at β = {slowest['beta']}", 1)
+            yield costs(job, max(seconds), "jaccard", seconds[0])
 
 
 def rare_measures(data: Data) -> Iterator[Row]:
