@@ -22,7 +22,7 @@ MEMO = np.dtype([("radius", np.float64), ("ones", np.int32), ("shared", np.int32
 MEMO_BYTES = MEMO.itemsize
 MEMOS = 64  # for each query
 
-_RUNS = 16
+_RUNS = 16  # or fewer, in which `_curved_reach` takes the popcounts; an odd length spreads their ends over the memos
 _LINE_BITS = 30  # after the binary point
 _LINE_SLACK = 1e-4  # of a bit: far more than rounding moves a line
 

@@ -62,10 +62,8 @@ def _plan_routes(visit: Visit, visitors: int, in_squads: bool) -> tuple[Takers, 
             plan_route(query, visit.tiling, visit.tile, PANEL_BYTES, route, scratch.starts)
             length += query.length
         elif i % SQUAD == 0:
-            size = min(SQUAD, visitors - i)
-            length += plan_stages(
-                scratch.visitors + i, size, visit.tile.origin, visit.tiling.columns, address_of(route)
-            )
+            squad, size = scratch.visitors + i, min(SQUAD, visitors - i)
+            length += plan_stages(squad, size, visit.tile.origin, visit.tiling.columns, address_of(route))
     return Takers(scratch.visitors, visitors, length // visitors, in_squads), heights // visitors
 
 
