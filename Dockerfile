@@ -1,5 +1,5 @@
-# Any Debian-like image with Python 3.11 or later will do.
-ARG BASE=python:3.13-slim
+# Any Debian-like image with Python 3.14 will do.
+ARG BASE=python:3.14-slim
 
 FROM ${BASE} AS build
 # Comma-separated: sklearn has the demo, chem reads molecules, and arrow reads Parquet.

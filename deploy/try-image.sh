@@ -13,8 +13,8 @@ if [ -z "${BASE:-}" ]; then
     BASE=localhost/bitnear-base
     if ! buildah inspect --type image "$BASE" >/dev/null 2>&1; then
         # shellcheck disable=SC2016
-        mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Release: bookworm' | head -1)
-        debootstrap --variant=minbase --include=python3,python3-venv,ca-certificates bookworm "$work/root" "$mirror" >/dev/null
+        mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' 'Identifier: Packages' | head -1)
+        debootstrap --variant=minbase --include=python3,python3-venv,ca-certificates forky "$work/root" "$mirror" >/dev/null
         base=$(buildah from scratch)
         buildah add --quiet "$base" "$work/root" /
         buildah commit --quiet --rm "$base" "$BASE"

@@ -13,7 +13,7 @@ def equal(a, b):
     if kind(a) is not kind(b):
         return False
     if isinstance(a, list):
-        return len(a) == len(b) and all(map(equal, a, b))
+        return len(a) == len(b) and all(map(equal, a, b, strict=True))
     if isinstance(a, dict):
         return a.keys() == b.keys() and all(equal(a[name], b[name]) for name in a)
     return a == b

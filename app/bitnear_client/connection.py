@@ -58,7 +58,7 @@ class Connection:
             raise MissingExtra(
                 "the environment names a SOCKS proxy: pip install 'httpx[socks]', or unset it"
             ) from error
-        except (ValueError, httpx.InvalidURL):  # its message would show the proxy's password
+        except ValueError, httpx.InvalidURL:  # its message would show the proxy's password
             raise InvalidInput("ALL_PROXY, HTTP_PROXY, HTTPS_PROXY or NO_PROXY is not valid") from None
 
     def close(self) -> None:
@@ -161,7 +161,7 @@ class Connection:
         try:
             problem = orjson.loads(response.read())
             code, detail = str(problem["code"]), problem["detail"]
-        except (orjson.JSONDecodeError, KeyError, TypeError):  # from a proxy, or some other server
+        except orjson.JSONDecodeError, KeyError, TypeError:  # from a proxy, or some other server
             kind = Unavailable if response.status_code in (502, 503, 504) else BitnearError
             return kind(f"{self.url} answered {response.status_code} {response.reason_phrase}")
         error = _ERRORS.get(code, BitnearError)(detail)

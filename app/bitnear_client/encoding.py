@@ -8,8 +8,7 @@ from fractions import Fraction
 from functools import cache
 from itertools import repeat
 from operator import itemgetter
-from types import UnionType
-from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, Union, get_args, get_origin, get_type_hints
 from urllib.parse import quote
 
 import numpy as np
@@ -20,8 +19,6 @@ from bitnear.arguments import json_text
 from bitnear.formats import holds_bits, holds_words, plain_vector
 from bitnear.options import WorkOptions, checked, given
 from bitnear.results import hit_type, pair_type
-
-T = TypeVar("T")
 
 
 def sent(options: Mapping[str, Any], group: Any) -> dict[str, Any]:
@@ -90,7 +87,7 @@ def vector_form(vector: Any) -> Any:
     return vector.ravel().tolist()
 
 
-def build(kind: type[T], value: Any) -> T:
+def build[T](kind: type[T], value: Any) -> T:
     """A reply's JSON as a result type, whose fields are its keys. Keys that the type lacks are ignored."""
     builder = _builder(kind)  # type: ignore[arg-type]
     result: T = builder(value) if builder else value
@@ -117,7 +114,7 @@ def _hits(values: list[dict[str, Any]]) -> list[Hit]:
 def _builder(kind: Any) -> Callable[[Any], Any] | None:
     """None where the JSON value is right as it is."""
     origin, arguments = get_origin(kind), get_args(kind)
-    if origin in (Union, UnionType):
+    if origin is Union:
         inner = next(filter(None, map(_builder, arguments)), None)
         return inner and (lambda value: None if value is None else inner(value))
     if origin is list:

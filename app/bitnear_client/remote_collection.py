@@ -61,7 +61,7 @@ from bitnear.options import (
 from bitnear.results import Metadata
 from bitnear.work import FilePath
 from bitnear_client.connection import Connection
-from bitnear_client.encoding import T, build, collection_path, pair_of, path_step, sent, to_json, to_npy, vector_form
+from bitnear_client.encoding import build, collection_path, pair_of, path_step, sent, to_json, to_npy, vector_form
 
 _WORTH_PACKING = 1 << 20  # bools
 
@@ -308,6 +308,6 @@ class RemoteCollection(AnyCollection):
         rows = decode_vectors(vectors, bits, None)
         return (rows ^ 128).view(np.int8) if bits > 8 else np.unpackbits(rows, axis=1, count=bits).view(bool)
 
-    def _lines(self, kind: Callable[..., T], route: str, **arguments: Any) -> Iterator[T]:
+    def _lines[T](self, kind: Callable[..., T], route: str, **arguments: Any) -> Iterator[T]:
         """A job's answer as it arrives. Dropping the iterator ends the job."""
         return (kind(**line) for line in self._connection.lines(f"{self._path}/{route}", given(arguments)))

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel
 from starlette.requests import ClientDisconnect, Request
@@ -25,10 +25,8 @@ _PIECE_BYTES = 128 << 10
 # What parsing, checking and answering take at their peak, as `python -m benchmarks reliability.memory` bears out.
 _PER_BYTE, _PER_VALUE, _PER_ARRAY_BYTE, _PER_ARRAY_ROW = 4, 90, 2, 250
 
-Model = TypeVar("Model", bound=BaseModel)
 
-
-async def read(request: Request, model: type[Model]) -> Model:
+async def read[Model: BaseModel](request: Request, model: type[Model]) -> Model:
     call: Call = request.scope["call"]
     binary, queues = is_npy(request, model), call.service.queues
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import AsyncExitStack, suppress
 from functools import partial
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, cast
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
@@ -17,8 +17,6 @@ from bitnear_server.queues import Kind
 from bitnear_server.replies import JSON, reply
 from bitnear_server.service import Service
 
-P = ParamSpec("P")
-T = TypeVar("T")
 Pieces = Iterable[bytes] | Iterable[str]
 LastLine = Callable[[BitnearError], str]
 
@@ -67,23 +65,23 @@ class Call:
         """Wait for the bytes that the work needs, or for all there are. A call does so once at most."""
         await self.held.enter_async_context(self.service.queues.work.take(self.name, memory))
 
-    async def read(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    async def read[**P, T](self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Run work on a few rows."""
         return await self.run("read", partial(work, *args, **kwargs))
 
-    async def search(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    async def search[**P, T](self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Run work as long as one search may be, with its first use of a filter."""
         return await self.run("search", partial(work, *args, **kwargs))
 
-    async def batch(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    async def batch[**P, T](self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Run work as long as the request has vectors."""
         return await self.run("batch", partial(work, *args, **kwargs))
 
-    async def job(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    async def job[**P, T](self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Run work of any length."""
         return await self.run("job", partial(work, *args, **kwargs))
 
-    async def run(self, kind: Kind, work: Callable[[], T]) -> T:
+    async def run[T](self, kind: Kind, work: Callable[[], T]) -> T:
         async with self.service.queues.turn(kind, self.name):
             return await self._on_thread(work)
 
@@ -113,7 +111,7 @@ class Call:
     async def _take_turn_for_body(self, *, alone: bool) -> None:
         await self.held.enter_async_context(self.service.queues.turn("body", self.name))
 
-    async def _on_thread(self, work: Callable[[], T]) -> T:
+    async def _on_thread[T](self, work: Callable[[], T]) -> T:
         def begin() -> T:
             self.progress()  # the client may have left while this was queued
             return work()
@@ -151,7 +149,7 @@ class WritingCall(Call):
         if memory > self.service.queues.bodies.small:
             await super().reserve(memory)
 
-    async def write(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    async def write[**P, T](self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         await self.take_turn()
         return await self._on_thread(partial(work, *args, **kwargs))
 

@@ -69,7 +69,7 @@ class Configuration(_FromEnvironment):
     limits: Limits = Field(default_factory=_limits)
 
     @classmethod
-    def load(cls, **options: Any) -> "Configuration":
+    def load(cls, **options: Any) -> Configuration:
         """From the environment, but for the options that are not None."""
         try:
             return cls(**given(options))

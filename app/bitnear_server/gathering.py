@@ -55,7 +55,7 @@ class Gatherer:
         if not waiting:
             self._waiting.pop(collection, None)
 
-    def _answer(self, collection: Collection, share: list[Asked], done: "asyncio.Future[list[Any]]") -> None:
+    def _answer(self, collection: Collection, share: list[Asked], done: asyncio.Future[list[Any]]) -> None:
         self._runners -= Counter([collection])
         self._deal(collection)
         failure = Unavailable("the service is stopping") if done.cancelled() else done.exception()

@@ -13,7 +13,7 @@ import threading
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from typing import Literal, TypeVar
+from typing import Literal
 
 from bitnear import Unavailable, cpu_count
 from bitnear_server.configuration import Configuration
@@ -34,8 +34,6 @@ TURNS: dict[Kind, int] = {
 _THREADS = 512  # each is made only when needed
 _TRIM_BYTES = 16 << 20
 _C_LIBRARY = ctypes.CDLL(None) if sys.platform == "linux" else None
-
-T = TypeVar("T")
 
 
 class Budget:
@@ -140,7 +138,7 @@ class Queues:
     def turn(self, kind: Kind, collection: str, *, alone: bool = False) -> AbstractAsyncContextManager[None]:
         return self.turns[kind].take(collection, TURNS[kind] if alone else 1)
 
-    def run(self, work: Callable[[], T]) -> "asyncio.Future[T]":
+    def run[T](self, work: Callable[[], T]) -> asyncio.Future[T]:
         return asyncio.get_running_loop().run_in_executor(self.threads, work)
 
     def close(self) -> None:

@@ -23,7 +23,6 @@ from pydantic import (
 
 from bitnear.formats import check_unrounded
 from bitnear.options import About, described, given
-from bitnear_server.bodies import Model
 from bitnear_server.shapes import list_of, reference
 
 
@@ -83,7 +82,7 @@ class Body(Fields):
     model_config = ConfigDict(strict=True)
 
 
-def taking(*groups: Any, **more: Any) -> Callable[[type[Model]], type[Model]]:
+def taking[Model: BaseModel](*groups: Any, **more: Any) -> Callable[[type[Model]], type[Model]]:
     """Give a model the engine's options as further fields: those of some groups, and single ones by name."""
 
     def extend(model: type[Model]) -> type[Model]:

@@ -22,7 +22,7 @@ _LAST_SECONDS = 5  # for work that has been cancelled to tell its clients
 class Server(uvicorn.Server):
     """Listens from when it is made. `run` serves until SIGTERM or SIGINT, or until `should_exit` is set."""
 
-    def __init__(self, configuration: Configuration, on_ready: Callable[["Server"], object]) -> None:
+    def __init__(self, configuration: Configuration, on_ready: Callable[[Server], object]) -> None:
         self.service = Service(configuration)
         app: ASGIApp = Front(create_api(), self.service)
         if origins := configuration.allowed_origins:

@@ -31,7 +31,7 @@ class Child:
     def _receive(self) -> Any:
         try:
             message = pickle.load(self._answers)
-        except (EOFError, pickle.UnpicklingError):
+        except EOFError, pickle.UnpicklingError:
             self._process.kill()
             status = self._process.wait()
             raise Unavailable(f"the process that {self._purpose} ended early, with status {status}") from None

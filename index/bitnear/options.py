@@ -6,7 +6,7 @@ checks values, which keeps its messages the same on every interface.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal, NamedTuple, TypedDict, TypeVar, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, TypedDict, get_args, get_origin
 
 from bitnear.errors import InvalidInput
 from bitnear.work import Progress
@@ -18,7 +18,6 @@ SAMPLED_QUERIES = 100
 """The rows that serve as queries for `recall`, unless it is given some."""
 
 Id = str | int
-Group = TypeVar("Group", bound=Mapping[str, Any])
 
 
 class About(NamedTuple):
@@ -236,7 +235,7 @@ class ImportOptions(ReadOptions, total=False):
     beta: Beta
 
 
-def checked(options: Group, group: Any) -> Group:
+def checked[Group: Mapping[str, Any]](options: Group, group: Any) -> Group:
     """The options, if the group has them all."""
     if not group.__optional_keys__.issuperset(options):
         unknown = min(options.keys() - group.__optional_keys__)

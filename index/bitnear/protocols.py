@@ -151,7 +151,7 @@ class AnyCollection(Protocol):
         self,
         max_distance: MaxDistance = None,
         *,
-        other: "AnyCollection | None" = None,
+        other: AnyCollection | None = None,
         filter: Filter = None,
         other_filter: OtherFilter = None,
         **options: Unpack[PairOptions],

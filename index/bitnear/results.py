@@ -5,7 +5,7 @@ Hits are ordered by distance, then by write order.
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,6 @@ from bitnear.tabulating import Columns, as_column, data_frame, metadata_columns
 
 Integers = NDArray[np.int64]
 Distances = NDArray[np.float64]
-T = TypeVar("T")
 
 
 class Plan(NamedTuple):
@@ -346,7 +345,7 @@ class Pick(NamedTuple):
     distance: float | None
 
 
-class Rows(list[T]):
+class Rows[T](list[T]):
     """A list of results of one kind, which can become a data frame."""
 
     def __init__(self, kind: Any, rows: Iterable[T]) -> None:
@@ -361,7 +360,7 @@ class Rows(list[T]):
         return frame.join(_frame(matches, ("id", "distance", "similarity", "metadata")).add_prefix("match."))
 
 
-class Stream(Generic[T]):
+class Stream[T]:
     """Pairs, found as they are read, and only once."""
 
     def __init__(self, rows: Iterator[T]) -> None:

@@ -10,6 +10,7 @@ import random
 import re
 import zipfile
 import zlib
+from compression import zstd
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -17,7 +18,6 @@ import pytest
 
 from bitnear import Database, InvalidInput, LimitExceeded, inspect_file
 from bitnear.formats import FINGERPRINTS, Header
-from bitnear.formats.source import zstd
 
 SMILES = ["CCN(CC)CC", "c1ccncc1", "OC(=O)CCl", "CC(C)Oc1ccccc1", "NCCO", "[Na+].[Cl-]"]
 A, B = "c3a1f0079e5d2b48", "0f1e2d3c4b5a6978"

@@ -53,7 +53,7 @@ def traffic(twins):
 
     def goes_on():
         before = answered.copy()
-        eventually(lambda: any(t.done() for t in threads) or all(map(int.__gt__, answered, before)))
+        eventually(lambda: any(t.done() for t in threads) or all(map(int.__gt__, answered, before, strict=True)))
 
     with ThreadPoolExecutor(2) as pool:
         threads = [pool.submit(repeat, *each) for each in enumerate((write, search))]

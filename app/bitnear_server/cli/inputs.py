@@ -34,7 +34,7 @@ def is_given(location: Location) -> bool:
     return bool(location.get("data") or location.get("url"))
 
 
-def open_database(location: Location, *, create: bool = False, writing: bool = False) -> "AnyDatabase":
+def open_database(location: Location, *, create: bool = False, writing: bool = False) -> AnyDatabase:
     """The database or client, to use in a `with`. A missing folder is made only with `create`.
 
     Unless the command is `writing`, a folder that another process has open, or that may not be written, is only read.
@@ -51,14 +51,14 @@ def open_database(location: Location, *, create: bool = False, writing: bool = F
         raise NotFound(f"there is no data folder {data!r}: give --data or --url")
     try:
         return bitnear.Database(data)
-    except (bitnear.Conflict, bitnear.Unavailable):
+    except bitnear.Conflict, bitnear.Unavailable:
         if create or writing:
             raise
     return bitnear.Database(data, read_only=True)
 
 
 @contextmanager
-def open_collections(names: Sequence[str], location: Location, reading: ReadOptions) -> Iterator[list["AnyCollection"]]:
+def open_collections(names: Sequence[str], location: Location, reading: ReadOptions) -> Iterator[list[AnyCollection]]:
     """Each name's rows. With `--data` or `--url`, a name is a collection's unless only a file has it."""
     from bitnear.formats import usable_options
     from bitnear_server.cli.libraries import imported, is_file

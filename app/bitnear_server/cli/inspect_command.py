@@ -27,7 +27,7 @@ def inspect(
         raise bitnear.InvalidInput(found.problem)
 
 
-def _lines(found: "bitnear.Inspection") -> list[str]:
+def _lines(found: bitnear.Inspection) -> list[str]:
     facts = {"format": found.format, "bits": found.bits, "fingerprint": found.fingerprint}
     columns = [f"{each.name} ({each.role}): {', '.join(each.examples)}" for each in found.columns[:_SHOWN_COLUMNS]]
     if len(found.columns) > _SHOWN_COLUMNS:

@@ -76,7 +76,7 @@ def histogram(
 @contextmanager
 def _stored(
     source: str | None, bits: int | None, location: Location, reading: ReadOptions
-) -> Iterator["AnyCollection | None"]:
+) -> Iterator[AnyCollection | None]:
     """The vectors to compare, or None for the whole space."""
     from bitnear_server.cli.libraries import is_file
 
@@ -86,7 +86,7 @@ def _stored(
         yield stored
 
 
-def _print_table(table: Iterable["Properties"]) -> None:
+def _print_table(table: Iterable[Properties]) -> None:
     rows = (
         (*(getattr(row, name) for name in _PROPERTIES), row.published and row.published.metric, row.formula, row.reason)
         for row in table

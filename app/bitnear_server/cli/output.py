@@ -56,7 +56,7 @@ Plot = Annotated[
 
 
 def draw(
-    path: Path | None, study: "Curves | Evaluation | Entropy | BayesError", candidates: Iterable[Iterable[float]] = ()
+    path: Path | None, study: Curves | Evaluation | Entropy | BayesError, candidates: Iterable[Iterable[float]] = ()
 ) -> None:
     if path:
         path.write_bytes(bitnear.plot(study, path.suffix[1:].lower(), candidates=candidates))

@@ -143,11 +143,11 @@ class _Columns:
         self.names = [*self._fields, *["vector"] * self._vector]
         options["fields"] = [name for name in self._fields if name != _SIMILARITY]
 
-    def of(self, hit: "Hit") -> list[object]:
+    def of(self, hit: Hit) -> list[object]:
         values = [hit.similarity if name == _SIMILARITY else hit.metadata.get(name) for name in self._fields]
         return [*values, hit.vector] if self._vector else values
 
-    def print_hits(self, answers: Iterable[tuple[object, list["Hit"]]]) -> None:
+    def print_hits(self, answers: Iterable[tuple[object, list[Hit]]]) -> None:
         more = self.of if self.names else lambda hit: ()
         rows = ((query, hit.id, hit.distance, *more(hit)) for query, hits in answers for hit in hits)
         print_csv(("query_id", "id", "distance", *self.names), rows)

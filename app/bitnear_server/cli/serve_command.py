@@ -58,13 +58,13 @@ def _allow_many_connections() -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard % 2**63, _OPEN_FILES)), hard))
 
 
-def _on_ready(server: "Server") -> None:
+def _on_ready(server: Server) -> None:
     gc.freeze()  # or each full collection would walk Numba's heap, while searches wait
     gc.set_threshold(*gc.get_threshold()[:2], _RARE)  # one that comes while a large body is held takes 60 ms
     _greet(server)
 
 
-def _greet(server: "Server") -> None:
+def _greet(server: Server) -> None:
     """Say where the service is and, of a key, only where it is kept."""
     gate = server.service.gate
     lines = [f"bitnear is ready at {server.url}", f"Docs: {server.url}/docs"]

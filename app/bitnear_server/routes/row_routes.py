@@ -1,11 +1,10 @@
 """Writing, reading and deleting rows."""
 
-from typing import Annotated, Any, NamedTuple, NotRequired
+from typing import Annotated, Any, NamedTuple, NotRequired, TypedDict
 
 from fastapi import Path, Query
 from pydantic import AfterValidator, Field, with_config
 from starlette.responses import Response
-from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from bitnear import Addition, InvalidInput, NotFound, Page, Record
 from bitnear.arguments import giving_way

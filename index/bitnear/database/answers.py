@@ -27,7 +27,7 @@ class Answer(NamedTuple):
     """Where many queries share one list: that of each hit."""
 
     @staticmethod
-    def of(view: View, found: Matches, options: ShowOptions, queries: Integers | None = None) -> "Answer":
+    def of(view: View, found: Matches, options: ShowOptions, queries: Integers | None = None) -> Answer:
         fields, with_vectors = options.get("fields"), options.get("with_vectors")
         if fields is not None:
             view.limits.check("max_filter_size", len(fields := list_of_names("fields", fields)), "the number of fields")

@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
 from weakref import WeakSet, WeakValueDictionary
 
 from bitnear.disk import disk_errors
@@ -23,8 +22,6 @@ from bitnear.store.write import Write
 from bitnear.work import Progress
 
 CLOSED = "the database is closed"
-
-T = TypeVar("T")
 
 
 class Catalog:
@@ -65,7 +62,7 @@ class Catalog:
                 self._handles[name] = Handle(self.folder, name, lock, self.limits, self.searchers)
             return self._handles[name]
 
-    def rebuild(self, name: str, settings: Settings, fill: Callable[[Write], T]) -> T:
+    def rebuild[T](self, name: str, settings: Settings, fill: Callable[[Write], T]) -> T:
         """Make or replace a collection."""
         with self.claim(name).lock:
             if name not in self:

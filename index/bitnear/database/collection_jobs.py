@@ -47,14 +47,15 @@ def clusters(
 def _members(view: View, keys: Integers, found: Clusters) -> Iterator[Member]:
     for start in range(0, len(keys), _PIECE_PAIRS):
         own, labels = keys[start : start + _PIECE_PAIRS], found.labels[start : start + _PIECE_PAIRS]
-        yield from map(Member, view.ids(own), labels.tolist(), _ids(view, keys[found.centres[labels]]))
+        yield from map(Member, view.ids(own), labels.tolist(), _ids(view, keys[found.centres[labels]]), strict=True)
 
 
 def diverse(view: View, filter: object, n: int | None, first: object, options: DiverseOptions) -> Rows[Pick]:
     measure, corpus = view.measure(options), view.corpus(filter)
     keys = corpus.keys()
     rows, distances = pick(corpus, n, [_place(view, keys, id) for id in listed(first)], measure, options)
-    return Rows(Pick, map(Pick, view.ids(keys[rows]), (None if d == math.inf else d for d in distances.tolist())))
+    gaps = (None if distance == math.inf else distance for distance in distances.tolist())
+    return Rows(Pick, map(Pick, view.ids(keys[rows]), gaps, strict=True))
 
 
 def _other_side(view: View, other: View | None, filter: object) -> Corpus | None:

@@ -52,7 +52,7 @@ class Incoming:
         fingerprint = settings.fingerprint or self.header.fingerprint
         return settings.changed(bits=self.header.bits, given_order=order, fingerprint=fingerprint)
 
-    def write_to(self, write: "Write", check_open: Callable[[], None]) -> Imported:
+    def write_to(self, write: Write, check_open: Callable[[], None]) -> Imported:
         repeats = self._repeats
         try:
             for message, step in self._messages:
@@ -104,7 +104,7 @@ def open_import(task: ImportTask, progress: Progress | None) -> Iterator[Incomin
 
 
 def import_into(
-    write: "Write", task: ImportTask, stated: dict[str, Any], check_open: Callable[[], None], progress: Progress | None
+    write: Write, task: ImportTask, stated: dict[str, Any], check_open: Callable[[], None], progress: Progress | None
 ) -> Imported:
     """Add the rows to a collection that exists."""
     settings, name, empty = write.settings, write.view.name, not len(write.view)
@@ -122,7 +122,7 @@ def import_into(
         return incoming.write_to(write, check_open)
 
 
-def _parse(task: ImportTask) -> Generator[Any, None, None]:
+def _parse(task: ImportTask) -> Generator[Any]:
     """What the file is; then each batch, and at last the result, with how far the reading has come."""
     step, count, named = None, 0, False
     prefix = new_prefix() if task.appending else ""
@@ -166,7 +166,7 @@ def _sound_entries(batch: Batch, reader: Reader, limits: Limits) -> Entries:
     return make_entries(Batch(batch.vectors[np.array(good, int)], ids, fields, lines), naming, limits)  # type: ignore[arg-type]
 
 
-def _parse_in_child(task: ImportTask) -> Generator[Any, None, None]:
+def _parse_in_child(task: ImportTask) -> Generator[Any]:
     # A path such as /dev/stdin means another file to the child, and a link's target may have another suffix.
     assert isinstance(task.rows, Path)
     options = task.options | {"format": task.options.get("format") or format_of(task.rows)}

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sized
 from functools import partial
 from itertools import chain, pairwise
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -27,10 +27,8 @@ _ALL = slice(None)
 _HITS_A_GROUP = 4
 _LEAST_FETCH = 32
 
-Searched = TypeVar("Searched", bound=Sized)
 
-
-class Inquiry(ABC, Generic[Searched]):
+class Inquiry[Searched: Sized](ABC):
     def __init__(
         self, view: View, queries: Packed, options: SearchOptions, leave_out: Integers | None = None, max_hits: int = 0
     ) -> None:

@@ -163,7 +163,7 @@ def check_options(options: ReadOptions) -> None:
     parse_delimiter(stated.get("delimiter"))
     try:
         b"    ".decode(stated.get("encoding", "utf-8"), "ignore")
-    except (LookupError, TypeError, ValueError):
+    except LookupError, TypeError, ValueError:
         raise InvalidInput(
             f"`encoding` must be one such as utf-8, cp1252 or utf-16, not {stated['encoding']!r}"
         ) from None

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from functools import lru_cache
 from importlib.util import find_spec
 from itertools import chain, islice
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from bitnear.formats.fingerprint_types import FINGERPRINTS, Recipe, recipe_of, t
 from bitnear.work import cpu_count
 
 Notation = Literal["SMILES", "molfile"]
-T = TypeVar("T")
 
 CHUNK = 500
 SMILES_FIELD = "smiles"
@@ -100,9 +99,9 @@ def compute(texts: list[str], notation: Notation, recipe: Recipe, bits: int) -> 
     return outcomes
 
 
-def compute_all(
+def compute_all[T](
     items: Iterable[T], text_of: Callable[[T], str], notation: Notation, recipe: Recipe, bits: int
-) -> Generator[tuple[T, Molecule | str], None, None]:
+) -> Generator[tuple[T, Molecule | str]]:
     """Each item, in order, with the outcome of `compute`. RDKit holds the GIL, so each core gets a child."""
     remaining = iter(items)
     chunks = iter(lambda: list(islice(remaining, CHUNK)), [])

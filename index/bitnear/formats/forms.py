@@ -246,7 +246,7 @@ def _form_of_lists(lists: Sequence[list[Any]], bits: int | None, named: str) -> 
         return None
     try:
         values = np.concatenate(lists, dtype=float)
-    except (TypeError, OverflowError):
+    except TypeError, OverflowError:
         return None
     if bits is None and holds_bits(values):
         if values.any() or isinstance(lists[0][0], bool | float):

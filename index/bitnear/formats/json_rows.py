@@ -104,7 +104,7 @@ def _list_pieces(source: Source) -> Iterator[RecordRows]:
                 break
             try:
                 value, end = _DECODER.raw_decode(text, gap.end())
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 break  # the next piece may complete the item
             if not _BETWEEN_ITEMS.match(text, end):
                 break

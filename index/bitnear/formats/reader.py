@@ -1,7 +1,7 @@
 """What reading any format involves: settling the header, noting choices, and accounting for every bad row."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from typing import NoReturn, TypeVar
+from typing import NoReturn
 
 from bitnear.arguments import whole_number
 from bitnear.errors import InvalidInput
@@ -29,7 +29,6 @@ _SHOWN_FAULTS = 3
 _COUNTED_FAULTS = 10_000  # a file that is refused anyway is not read past so many
 _LONGEST_FAULT = 500
 
-Raw = TypeVar("Raw")
 Row = tuple[bytes, str | None, Metadata | None]
 """A packed vector, its id and its metadata."""
 
@@ -192,7 +191,7 @@ class Reader:
         start, self._rows = self._rows, self._rows + len(batch.vectors)
         return batch._replace(numbers=range(start, self._rows))
 
-    def one_by_one(self, records: Iterable[tuple[int, Raw]], parse: Callable[[Raw], Row]) -> Batch:
+    def one_by_one[Raw](self, records: Iterable[tuple[int, Raw]], parse: Callable[[Raw], Row]) -> Batch:
         """A batch of those of the next records, each after its line, that are sound."""
         good = []
         for line, record in records:
@@ -227,5 +226,5 @@ class Reader:
         raise InvalidInput(f"{shown}{more}. That is {amount}: mend them, or give `skip_invalid`")
 
 
-def unless_blank(values: Sequence[Raw | None]) -> Sequence[Raw | None] | None:
+def unless_blank[Raw](values: Sequence[Raw | None]) -> Sequence[Raw | None] | None:
     return None if all(value is None for value in values) else values

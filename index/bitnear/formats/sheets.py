@@ -36,7 +36,7 @@ class SheetRows(Protocol):
     def fields(self, without: Collection[str | None], read: FieldValues) -> list[Metadata]:
         """The other columns of each row."""
 
-    def part(self, start: int, end: int) -> "SheetRows": ...
+    def part(self, start: int, end: int) -> SheetRows: ...
 
 
 @dataclass
@@ -66,7 +66,7 @@ class ColumnRows:
                     row[name] = value
         return rows
 
-    def part(self, start: int, end: int) -> "ColumnRows":
+    def part(self, start: int, end: int) -> ColumnRows:
         columns = {name: cells[start:end] for name, cells in self.columns.items()}
         return ColumnRows(self.lines[start:end], columns, self.faults, self.empty)
 
@@ -100,7 +100,7 @@ class RecordRows:
         values = {name: iter(read(name, cells)) for name, cells in self.cells(without).items()}
         return [{key: next(values[key]) for key in row if key not in without} for row in records]
 
-    def part(self, start: int, end: int) -> "RecordRows":
+    def part(self, start: int, end: int) -> RecordRows:
         return RecordRows(self.lines[start:end], self.records[start:end], self.faults, self.empty)
 
 

@@ -7,11 +7,11 @@ import io
 import lzma
 import os
 import re
-import sys
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from compression import zstd
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -19,11 +19,6 @@ from typing import IO, Any
 from bitnear.errors import InvalidInput, LimitExceeded
 from bitnear.options import ReadOptions
 from bitnear.work import FilePath, Progress
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 MAX_LINE = 1 << 24
 

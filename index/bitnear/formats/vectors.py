@@ -223,7 +223,7 @@ def from_hex_rows(texts: list[Any], bits: int, bit_order: BitOrder | None) -> Pa
         step = ceil_div(_HEX_BYTES, width)
         pieces = (binascii.unhexlify("".join(texts[start : start + step])) for start in range(0, len(texts), step))
         return pack(stack(pieces, bits), bits, bit_order, "")[0]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
 
 

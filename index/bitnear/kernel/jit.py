@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 from uuid import uuid4
 
 import llvmlite.binding as llvm
@@ -21,8 +21,6 @@ from numba.extending import register_jitable
 
 from bitnear.packing import ceil_div
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 NOTICE = "bitnear is compiling its kernels for this CPU, which takes some seconds. Later runs load them from a cache."
 
 _HERE = Path(__file__).parent
@@ -31,7 +29,7 @@ _IDLE_PASSES = {"with_lifting", "inline_closure_likes", "dead_branch_prune", "in
 """Those of Numba's that would search each step for what none has: `with`, closures and array expressions."""
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use, release the GIL, and keep the machine code on disk if any cache folder is writable.
 
     It fills the arrays that it is given. Returning one runs Python code, in which a Ctrl-C becomes a `SystemError`.
@@ -44,17 +42,17 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-def step(function: Function) -> Function:
+def step[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile into each caller. A step makes no arrays, so it is spared all reference counting."""
     return _for_kernels(function, forceinline=True)
 
 
-def routine(function: Function) -> Function:
+def routine[Function: Callable[..., Any]](function: Function) -> Function:
     """A step that stays a call, so that it is compiled once and takes no registers from its callers' loops."""
     return _for_kernels(function, forceinline=False)
 
 
-def summing(function: Function) -> Function:
+def summing[Function: Callable[..., Any]](function: Function) -> Function:
     """A routine whose sums of floats may be taken in any order, and so several at a time."""
     return _for_kernels(function, forceinline=False, fastmath={"reassoc", "contract"})
 
@@ -68,7 +66,7 @@ share(ceil_div)
 
 
 @cache
-def entry(compiled: Function, signature: str) -> Function:
+def entry[Function: Callable[..., Any]](compiled: Function, signature: str) -> Function:
     """A kernel for one signature, which the caller must keep to. It skips Numba's dispatch, and takes read-only
     arrays without compiling again.
     """
@@ -84,7 +82,7 @@ def _features() -> str:
     return str(codegen.get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES)
 
 
-def _for_kernels(function: Function, forceinline: bool, **more: object) -> Function:
+def _for_kernels[Function: Callable[..., Any]](function: Function, forceinline: bool, **more: object) -> Function:
     options = {"pipeline_class": _StepCompiler, "no_cpython_wrapper": True, "_nrt": False, "forceinline": forceinline}
     compiled = numba.njit(**_OPTIONS, **options, **more)(function)
     resolve = compiled.get_call_template

@@ -95,7 +95,7 @@ class Tiles:
         )
 
     @staticmethod
-    def allocate(shape: Shape) -> "Tiles":
+    def allocate(shape: Shape) -> Tiles:
         """Tiles of all zeros, for the builder to fill."""
         sections, size = _layout(shape)
         memory, header = aligned_zeros(size), [*shape, *(start for start, _, _ in sections)]

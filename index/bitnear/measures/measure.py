@@ -42,7 +42,7 @@ class Measure:
     weights: tuple[Fraction, Fraction]
 
     @staticmethod
-    def parse(name: str = "jaccard", beta: float | Fraction = 1.0, weights: Sequence[float] | None = None) -> "Measure":
+    def parse(name: str = "jaccard", beta: float | Fraction = 1.0, weights: Sequence[float] | None = None) -> Measure:
         """Check the three and settle their spelling. Equal arguments give the same object, quickly."""
         try:
             return _parse(name, beta) if weights is None else _parse(name, beta, tuple(weights))
@@ -50,7 +50,7 @@ class Measure:
             raise InvalidInput("measure must be a name, beta a number, and weights a pair of numbers") from None
 
     @staticmethod
-    def of(options: MeasureOptions, name: str = "jaccard", beta: float = 1.0) -> "Measure":
+    def of(options: MeasureOptions, name: str = "jaccard", beta: float = 1.0) -> Measure:
         """The measure that some options choose, with this name and β for what they leave out."""
         own_name, own_beta = options.get("measure"), options.get("beta")
         measure = Measure.parse(

@@ -19,7 +19,7 @@ from bitnear.packing import Packed, byte_length, ceil_div
 from bitnear.results import Distances, Integers, Matches
 from bitnear.search.guessing import LEAST_K, sample_of, with_guess, worth_guessing
 from bitnear.search.planner import UNLIMITED, PlannedSearch, plan_search
-from bitnear.search.pool import T, spread, together
+from bitnear.search.pool import spread, together
 from bitnear.work import Progress, cpu_count
 
 _POOL_COST = 8 << 20  # column bytes below which waking another thread costs more than it saves
@@ -170,7 +170,7 @@ class Corpus:
         rounds = ceil_div(queries, most * threads)
         return ceil_div(queries, rounds * threads)
 
-    def spread(self, function: Callable[[Packed], T], blocks: Iterable[Packed], threads: int | None) -> Iterator[T]:
+    def spread[T](self, function: Callable[[Packed], T], blocks: Iterable[Packed], threads: int | None) -> Iterator[T]:
         """Like `map`, with several blocks under way."""
         return spread(function, blocks, threads)
 
@@ -220,7 +220,7 @@ class Corpus:
         return sum(len(tiles) if mask is None else int(np.bitwise_count(mask).sum()) for tiles, mask in self.parts)
 
     @cached_property
-    def _sample(self) -> "Corpus":
+    def _sample(self) -> Corpus:
         return Corpus(self.bits, [Part(t, sample_of(t.everything if mask is None else mask)) for t, mask in self.parts])
 
     def masked(self, queries: Packed, criteria: Criteria, masks: Packed | None) -> tuple[Packed, Criteria]:

@@ -81,7 +81,7 @@ class Index:
         return vars(self) | {"_lone": None}
 
     @staticmethod
-    def load(path: FilePath) -> "Index":
+    def load(path: FilePath) -> Index:
         """The index that `save` wrote, in this release or an earlier one."""
         vectors, settings = load_index(path)
         order = settings.pop("bit_order")
@@ -202,7 +202,7 @@ class Index:
         return rank(search, len(packed), k, radius, whole_number("max_hits", max_hits, 0), options.get("progress"))
 
     def pairs(
-        self, max_distance: MaxDistance = None, *, other: "Index | None" = None, **options: Unpack[PairOptions]
+        self, max_distance: MaxDistance = None, *, other: Index | None = None, **options: Unpack[PairOptions]
     ) -> Pairs:
         """Each unordered pair within an inclusive threshold, once: `left < right`, sorted by both.
 
@@ -215,7 +215,7 @@ class Index:
         return Join(self.corpus, measure, max_distance, options, targets).collect()
 
     def distance_matrix(
-        self, max_distance: MaxDistance = None, *, other: "Index | None" = None, **options: Unpack[PairOptions]
+        self, max_distance: MaxDistance = None, *, other: Index | None = None, **options: Unpack[PairOptions]
     ) -> Any:
         """`pairs` as a SciPy CSR matrix, with unordered pairs on both sides of the diagonal. Zeros are stored."""
         if find_spec("scipy") is None:

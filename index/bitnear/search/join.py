@@ -33,7 +33,7 @@ class PairBlock(NamedTuple):
     right: Integers
     distances: Distances
 
-    def where(self, chosen: NDArray[np.bool_ | np.int64] | slice) -> "PairBlock":
+    def where(self, chosen: NDArray[np.bool_ | np.int64] | slice) -> PairBlock:
         return PairBlock(self.left[chosen], self.right[chosen], self.distances[chosen])
 
 

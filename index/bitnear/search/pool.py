@@ -12,15 +12,12 @@ from concurrent.futures import Executor, Future
 from functools import cache
 from queue import SimpleQueue
 from threading import Lock, Thread
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from bitnear.work import cpu_count
 
-S = TypeVar("S")
-T = TypeVar("T")
 
-
-class _Errand(Generic[S, T]):
+class _Errand[S, T]:
     """A call for the pool. It holds its function and its item, and so all their memory, until it has ended."""
 
     def __init__(self, function: Callable[[S], T], item: S) -> None:
@@ -55,7 +52,7 @@ class _Workers:
         for number, busy in enumerate(self._busy):
             Thread(target=self._work, args=[busy], name=f"bitnear-search_{number}", daemon=True).start()
 
-    def submit(self, function: Callable[[S], T], item: S) -> _Errand[S, T]:
+    def submit[S, T](self, function: Callable[[S], T], item: S) -> _Errand[S, T]:
         errand = _Errand(function, item)
         self._errands.put(errand)
         return errand
@@ -90,7 +87,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # a child inherits the pool, but not its threads
 
 
-def spread(function: Callable[[S], T], items: Iterable[S], threads: int | None) -> Iterator[T]:
+def spread[S, T](function: Callable[[S], T], items: Iterable[S], threads: int | None) -> Iterator[T]:
     """Like `map`, with up to `threads` calls under way. Calls join the pool's queue only as others finish, so
     callers take turns and a long job starves no one. `function` must not use the pool itself.
     """
@@ -101,7 +98,9 @@ def spread(function: Callable[[S], T], items: Iterable[S], threads: int | None) 
     return map_ahead(_pool(), function, items, threads + (threads >= cpu_count()))
 
 
-def map_ahead(executor: Executor | _Workers, function: Callable[[S], T], items: Iterable[S], ahead: int) -> Iterator[T]:
+def map_ahead[S, T](
+    executor: Executor | _Workers, function: Callable[[S], T], items: Iterable[S], ahead: int
+) -> Iterator[T]:
     """Like `executor.map`, with no more than `ahead` calls handed over at a time."""
     pending: deque[Future[T] | _Errand[S, T]] = deque()
     try:
@@ -116,7 +115,7 @@ def map_ahead(executor: Executor | _Workers, function: Callable[[S], T], items: 
             future.cancel()
 
 
-def together(function: Callable[[int], T], count: int) -> list[T]:
+def together[T](function: Callable[[int], T], count: int) -> list[T]:
     """`function(0)` to `function(count - 1)` at once. The caller works too, and takes over what a busy pool has
     not started, so this never waits in a queue.
     """

@@ -35,8 +35,8 @@ class Holding:
     tiles: ReferenceType[Tiles]
     live: tuple[int, Mask | None] = 0, None
     """The latest mask of its live rows, after the number of that generation."""
-    target: "Node | None" = None
-    holder: "Node | None" = None
+    target: Node | None = None
+    holder: Node | None = None
     """The last target to have received it, which serves it until the next one has. None while it is new."""
     missed_since: float | None = None
 
@@ -46,7 +46,7 @@ class Holding:
         since = self.missed_since = self.missed_since or now
         return now - since
 
-    def server(self) -> "Node | None":
+    def server(self) -> Node | None:
         """The node that can search it now."""
         node = self.holder
         return node if node and self.name in node.held and node.heard_within(SILENT_SECONDS) else None

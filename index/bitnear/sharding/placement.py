@@ -2,9 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Mapping
-from typing import NamedTuple, TypeVar
-
-N = TypeVar("N", bound=Hashable)
+from typing import NamedTuple
 
 
 class Capacity(NamedTuple):
@@ -20,7 +18,7 @@ class Load(NamedTuple):
     node: str | None
 
 
-def place(loads: Mapping[N, Load], nodes: Mapping[str, Capacity]) -> dict[N, str | None]:
+def place[N: Hashable](loads: Mapping[N, Load], nodes: Mapping[str, Capacity]) -> dict[N, str | None]:
     """A node for each segment, or None where none has the room.
 
     The bytes to a core are evened out: those of each collection, since a search lasts as long as its slowest node,

@@ -11,7 +11,7 @@ from bitnear.kernel.tiles import Tiles
 from bitnear.kernel.traversal import Criteria
 from bitnear.packing import Packed
 from bitnear.search.corpus import Corpus, Part
-from bitnear.search.pool import T, map_ahead
+from bitnear.search.pool import map_ahead
 from bitnear.sharding.joining import last_line, ray
 from bitnear.sharding.node import Holding, Node
 from bitnear.sharding.shard import Lacking, Piece
@@ -62,7 +62,7 @@ class ShardedCorpus(Corpus):
                     reply = node.result(call)
                 except ray.exceptions.RayTaskError as error:
                     raise Unavailable(f"Ray node {node.id[:8]} could not search: {last_line(error)}") from error
-                except (ray.exceptions.RayError, Unavailable):
+                except ray.exceptions.RayError, Unavailable:
                     reply = Lacking({self._pieces[number].segment for number in shares[node]}, set())
                 if isinstance(reply, Lacking):
                     if reply.segments:
@@ -82,7 +82,7 @@ class ShardedCorpus(Corpus):
         holders = {holding.holder for holding in self._holdings.values()}
         return super().block_size(queries, k, self.stripes(threads), len(holders))
 
-    def spread(self, function: Callable[[Packed], T], blocks: Iterable[Packed], threads: int | None) -> Iterator[T]:
+    def spread[T](self, function: Callable[[Packed], T], blocks: Iterable[Packed], threads: int | None) -> Iterator[T]:
         """Unless told otherwise, each core has a second block waiting, so that none is idle while replies travel."""
         return map_ahead(self._cluster.waiters, function, blocks, threads or 2 * self.stripes(None) + 1)
 

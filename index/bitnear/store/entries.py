@@ -38,7 +38,7 @@ class Entries(NamedTuple):
     naming: str
     """How an error names a row, given its number from `lines`: "line {}", say."""
 
-    def only(self, rows: list[int]) -> "Entries":
+    def only(self, rows: list[int]) -> Entries:
         ids, metadata, lines = ([column[row] for row in rows] for column in (self.ids, self.metadata, self.lines))
         return Entries(self.vectors[rows], ids, metadata, lines, self.naming)  # type: ignore[arg-type]
 

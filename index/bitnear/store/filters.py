@@ -41,18 +41,18 @@ class Predicate:
         self._test = self._document(document, "filter", 0)
 
     @staticmethod
-    def with_labels(field: str) -> "Predicate":
+    def with_labels(field: str) -> Predicate:
         """The rows whose field is a string, a number or a boolean."""
         # A comparison holds only within one JSON type, so these four admit them all.
         kinds = ("$gte", {""}), ("$gte", {0}), ("$lt", {0}), ("$in", {comparable(True), comparable(False)})
         return _on_whole(field, _any([partial(_compare, WHOLE + field, *kind) for kind in kinds]))
 
     @staticmethod
-    def without_values(field: str, values: set[Comparable]) -> "Predicate":
+    def without_values(field: str, values: set[Comparable]) -> Predicate:
         """The rows whose field is none of these. A missing one counts as null."""
         return _on_whole(field, _not(partial(_compare, WHOLE + field, "$in", values)))
 
-    def within(self, other: "Predicate | None") -> "Predicate":
+    def within(self, other: Predicate | None) -> Predicate:
         """The rows that pass both."""
         both = copy(self)
         if other:

@@ -61,7 +61,7 @@ class Follower:
     def _is_current(self) -> bool:
         try:
             return self._table is not None and self._file == self._identity() and self._stamp == self._table.stamp()
-        except (OSError, sqlite3.Error):
+        except OSError, sqlite3.Error:
             return False
 
     def _identity(self) -> object:

@@ -6,7 +6,7 @@ from contextlib import closing
 from functools import partial
 from itertools import repeat
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import cast
 
 from bitnear.disk import Unsound, disk_errors
 from bitnear.errors import BitnearError, Conflict, Damaged, NotFound
@@ -23,8 +23,6 @@ from bitnear.store.stored_rows import RawRow
 from bitnear.store.table import FILE_NAME, FORMAT, NO_END, Table
 from bitnear.store.view import View
 from bitnear.store.write import Write
-
-T = TypeVar("T")
 
 
 class Handle:
@@ -83,7 +81,7 @@ class Handle:
         if isinstance(self._opened, Storage):
             self._opened.damage = self._opened.damage or f"{self.subject} is damaged ({cause}): run `bitnear check`"
 
-    def rebuild(self, settings: Settings, fill: Callable[[Write], T]) -> T:
+    def rebuild[T](self, settings: Settings, fill: Callable[[Write], T]) -> T:
         """Fill a new collection, which takes the name only if that succeeds."""
         self.home.check_owner()
         with self.lock, disk_errors(self.subject, self.home.path), self.home.staging() as staged:

@@ -71,7 +71,7 @@ class Layer:
     def longest_record(self) -> int:
         return max(self.segment.records.longest, self.edits.records.longest if self.edits.lines else 0)
 
-    def without(self, keys: Integers) -> "Layer":
+    def without(self, keys: Integers) -> Layer:
         """Less those of some distinct, ascending keys that are live here."""
         segment = self.segment
         if not len(keys) or keys[-1] < segment.first or keys[0] >= segment.end:
@@ -82,7 +82,7 @@ class Layer:
         live = self._live_slots & ~mask_of(segment.slots[rows], segment.indexes.words)
         return Layer(segment, live, self.edits, self.tally.less(Tally.of(self.checksums(segment.keys[rows]))))
 
-    def edited(self, edits: dict[int, Edit]) -> "Layer":
+    def edited(self, edits: dict[int, Edit]) -> Layer:
         """With the edits of those of these live keys that lie here."""
         if not len(keys := self.segment.held(np.array(sorted(edits), np.int64))):
             return self

@@ -71,7 +71,7 @@ class Records:
         self.text, self.starts = text.data, starts.data  # memory views give single items far faster than arrays
 
     @staticmethod
-    def of(edits: Sequence[Edit]) -> "Records":
+    def of(edits: Sequence[Edit]) -> Records:
         text = np.frombuffer(b"".join(edit.record for edit in edits), np.uint8)
         return Records(text, line_starts(text), np.array([edit.id_length for edit in edits], np.int32))
 

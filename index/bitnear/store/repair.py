@@ -158,7 +158,7 @@ def is_plausible(row: RawRow, settings: Settings) -> bool:
         row.id.decode()
         whole = len(row.vector) == settings.width and not row.vector[-1] & ((1 << -settings.bits % 8) - 1)
         return whole and row.key >= 0 and b"\n" not in row.metadata and isinstance(orjson.loads(row.metadata), dict)
-    except (ValueError, TypeError, AttributeError):
+    except ValueError, TypeError, AttributeError:
         return False
 
 

@@ -54,10 +54,10 @@ class Settings(NamedTuple):
         return _DIGITS * self.bits if self.precision else 2 * self.width
 
     @staticmethod
-    def of_embeddings(dimensions: int, precision: Precision | None) -> "Settings":
+    def of_embeddings(dimensions: int, precision: Precision | None) -> Settings:
         return Settings(dimensions, "cosine", precision=precision or "float32")
 
-    def changed(self, **changes: Any) -> "Settings":
+    def changed(self, **changes: Any) -> Settings:
         """These settings with every change that is not None, checked and in their usual spelling."""
         new = self._replace(**given(changes))
         if new.given_order is not None:
@@ -72,7 +72,7 @@ class Settings(NamedTuple):
                 )
         return new._replace(bits=bits, measure=measure.name, beta=float(measure.beta))
 
-    def check_agrees(self, wanted: "Settings", collection: str) -> None:
+    def check_agrees(self, wanted: Settings, collection: str) -> None:
         """Refuse a request that takes the collection for something else than it is."""
         if bool(self.precision) != bool(wanted.precision):
             held, other = ("embeddings", "bits") if self.precision else ("bits", "embeddings")
@@ -94,17 +94,17 @@ class Tally(NamedTuple):
     checksums: int = 0
 
     @staticmethod
-    def of(checksums: NDArray[np.uint32]) -> "Tally":
+    def of(checksums: NDArray[np.uint32]) -> Tally:
         return Tally(len(checksums), int(checksums.sum(dtype=np.uint64)))
 
     @staticmethod
-    def total(tallies: Iterable["Tally"]) -> "Tally":
+    def total(tallies: Iterable[Tally]) -> Tally:
         return Tally(*map(sum, zip(*tallies, strict=True)))
 
-    def plus(self, other: "Tally") -> "Tally":
+    def plus(self, other: Tally) -> Tally:
         return Tally(self.rows + other.rows, self.checksums + other.checksums)
 
-    def less(self, other: "Tally") -> "Tally":
+    def less(self, other: Tally) -> Tally:
         return Tally(self.rows - other.rows, self.checksums - other.checksums)
 
 
@@ -134,7 +134,7 @@ class State(NamedTuple):
         return text.decode(), crc32(text)
 
     @staticmethod
-    def decode(text: bytes) -> "State":
+    def decode(text: bytes) -> State:
         fields = orjson.loads(text)
         clock = Clock(fields.pop("next_key"), fields.pop("revision"))
         tally = Tally(fields.pop("rows"), fields.pop("checksums"))

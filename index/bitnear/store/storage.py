@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from bitnear.disk import Unsound, disk_errors
 from bitnear.errors import BitnearError, Conflict, Damaged, InvalidInput, NotFound, StorageFull, Unavailable
@@ -27,8 +27,6 @@ from bitnear.store.state import Clock, Settings, State
 from bitnear.store.table import FILE_NAME, MISCOUNTED, Table
 from bitnear.store.view import View
 from bitnear.store.write import Write
-
-T = TypeVar("T")
 
 _WRITERS_TURN = 0.001  # seconds between two steps of a repack; Python's locks are not fair
 _LOOK_SECONDS = 0.1  # after which a waiting write looks again, should it have missed its call
@@ -75,7 +73,7 @@ class Storage:
     def closed(self) -> bool:
         return self._closing.is_set()
 
-    def write(self, work: Callable[[Write], T]) -> T:
+    def write[T](self, work: Callable[[Write], T]) -> T:
         """All or nothing: when this returns, the work's changes are on the disk and in `view`.
 
         Calls that wait at the same time share one commit, which the first of them makes on its own thread.
@@ -107,7 +105,7 @@ class Storage:
             raise turn.outcome
         return cast(T, turn.outcome)
 
-    def write_alone(self, work: Callable[[Write], T]) -> T:
+    def write_alone[T](self, work: Callable[[Write], T]) -> T:
         """As `write`, for long work that may fail halfway. It runs on the caller's thread."""
         return self._alone(lambda: self._commit(work))
 
@@ -124,7 +122,7 @@ class Storage:
             if len(layers) > 1 or any(layer.deleted or layer.edits.lines for layer in layers):
                 self._merge(layers, repack=any(layer.deleted for layer in layers))
 
-    def guarded(self, work: Callable[[], T]) -> T:
+    def guarded[T](self, work: Callable[[], T]) -> T:
         """Do something with the table, and remember if that shows damage."""
         try:
             with disk_errors(self.subject, self._home.path):
@@ -166,7 +164,7 @@ class Storage:
             table.close()
             self._connection = None
 
-    def _alone(self, work: Callable[[], T]) -> T:
+    def _alone[T](self, work: Callable[[], T]) -> T:
         """Do something as the only writer."""
         self._home.check_owner()
         try:
@@ -236,11 +234,11 @@ class Storage:
                 for turn, outcome in zip(turns, outcomes, strict=False):
                     turn.outcome, turn.done = outcome, True
 
-    def _commit(self, work: Callable[[Write], T]) -> T:
+    def _commit[T](self, work: Callable[[Write], T]) -> T:
         write = Write(self._table, self.view, self._segments)
         return self._publish(lambda: (work(write), write.view), write.built)
 
-    def _publish(self, work: Callable[[], tuple[T, View]], built: list[Segment]) -> T:
+    def _publish[T](self, work: Callable[[], tuple[T, View]], built: list[Segment]) -> T:
         """A transaction that ends in the view that the work gives. Files that no view needs afterwards are removed."""
         before = self.view
 

@@ -33,7 +33,7 @@ class Edit(NamedTuple):
     checksum: int
 
     @staticmethod
-    def of(id: bytes, metadata: bytes, checksum: int) -> "Edit":
+    def of(id: bytes, metadata: bytes, checksum: int) -> Edit:
         head = orjson.dumps(id.decode()) + b","
         return Edit(head + metadata + b",\n", len(head), checksum)
 
@@ -51,7 +51,7 @@ class RawRow(NamedTuple):
 def checksums_of(
     keys: Iterable[int], vectors: Iterable[Any], ids: Iterable[bytes], metadata: Iterable[bytes]
 ) -> list[int]:
-    return list(map(crc32, metadata, map(crc32, ids, map(crc32, vectors, keys))))
+    return list(map(crc32, metadata, map(crc32, ids, map(crc32, vectors, keys, strict=True), strict=True), strict=True))
 
 
 def is_sound(row: RawRow) -> bool:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 import orjson
@@ -72,8 +72,6 @@ SELECT group_concat(key), group_concat({{checksum}}), CAST({{join}}(CAST(vector 
 FROM rows NOT INDEXED WHERE key >= :first AND key < min(
     :end, coalesce((SELECT key FROM rows WHERE key >= :first ORDER BY key LIMIT 1 OFFSET :count), :end))
 """
-
-T = TypeVar("T")
 
 
 class _Join:
@@ -142,7 +140,7 @@ class Table:
     def close(self) -> None:
         self._connection.close()
 
-    def transact(self, work: Callable[[], T], *, writing: bool = True) -> T:
+    def transact[T](self, work: Callable[[], T], *, writing: bool = True) -> T:
         """The work sees one moment. All its changes are on the disk when it returns, or none if it raises."""
         try:
             self._connection.rollback()  # one that an interrupt left open
@@ -328,13 +326,14 @@ class Table:
             keys, stored, data = _integers(parts[0]), _integers(parts[1]), parts[2]
             ids, metadata = (parts[3] or b"").split(b"\xff"), parts[4].split(b"\xff")  # no UTF-8 text has that byte
             vectors = np.frombuffer(data, np.uint8).reshape(len(keys), width)
-        except (ValueError, TypeError, AttributeError):
+        except ValueError, TypeError, AttributeError:
             raise Unsound("a row is misshapen") from None
         if int(keys[0]) not in asked or int(keys[-1]) not in asked or (keys[1:] <= keys[:-1]).any():
             raise Unsound("its rows are out of order")
         blobs = vectors.view(f"V{width}").ravel().tolist()
-        checksums = checksums_of(keys.tolist(), blobs, ids, metadata)
-        if not len(keys) == len(ids) == len(metadata) or (self.version == FORMAT and checksums != stored.tolist()):
+        if not len(keys) == len(ids) == len(metadata) or (
+            self.version == FORMAT and checksums_of(keys.tolist(), blobs, ids, metadata) != stored.tolist()
+        ):
             raise Unsound("a row fails its checksum")
         return Chunk(keys, stored.astype(np.uint32), vectors, ids, metadata, parts[5])
 

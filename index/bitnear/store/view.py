@@ -54,7 +54,7 @@ class View:
     def __len__(self) -> int:
         return self._count
 
-    def successor(self, settings: Settings, clock: Clock, layers: Sequence[Layer]) -> "View":
+    def successor(self, settings: Settings, clock: Clock, layers: Sequence[Layer]) -> View:
         """Another generation of the same collection."""
         return View(self.name, settings, clock, layers, self.limits, self.searchers)
 
@@ -73,7 +73,7 @@ class View:
             return self._default_measure
         return Measure.of(options, self.settings.measure, self.settings.beta)
 
-    def need_bits(self, call: str) -> "View":
+    def need_bits(self, call: str) -> View:
         if self.settings.precision:
             raise InvalidInput(f"{call} works on bits, but collection {self.name!r} holds embeddings")
         return self
@@ -191,7 +191,7 @@ class View:
 
     def records(self, keys: Integers) -> list[Record]:
         ids, metadata = self.fetch(keys)
-        return list(map(Record, ids, self.shown_vectors(keys), metadata))
+        return list(map(Record, ids, self.shown_vectors(keys), metadata, strict=True))
 
     def objects(self, keys: Integers, fields: Sequence[bytes], choices: Integers, bare: bool = False) -> Woven:
         """Each row as a JSON object and a comma: its id, its choice of `fields`, and its metadata unless `bare`."""
