@@ -93,7 +93,8 @@ def test_a_terminal_is_told_once_why_the_first_run_is_slow(start):
     ],
 )
 def test_numba_still_has_the_methods_that_are_overridden(ours, theirs):
-    assert all(hasattr(theirs, name) for name, value in vars(ours).items() if callable(value))
+    methods = [name for name, value in vars(ours).items() if callable(value) and name != "__annotate_func__"]
+    assert [name for name in methods if not hasattr(theirs, name)] == []
 
 
 def test_numba_still_has_the_attributes_that_are_replaced():

@@ -38,7 +38,7 @@ from bitnear.store.records import Records
 from bitnear.work import Progress
 
 Slots = NDArray[np.int32]
-Span = tuple[int, int]
+_Span = tuple[int, int]
 
 # The indexes of one segment may take so many times the bytes of its records, within these bounds.
 INDEX_SHARE = 8
@@ -90,7 +90,7 @@ class FieldIndex:
         gaps, voids = self._span("$in", GAP), self._span("$in", VOID)
         return self._select([(0, gaps[0]), (gaps[1], voids[0]), (voids[1], len(self._order))])
 
-    def _span(self, operator: str, value: Comparable) -> Span:
+    def _span(self, operator: str, value: Comparable) -> _Span:
         """Where the rows lie whose value is of the same kind as this one, and compares so with it."""
         kind = KINDS[type(value)]
         values, first = self._values[kind], self._first_ranks[kind]
@@ -105,7 +105,7 @@ class FieldIndex:
             high = bisect_left(values, value)
         return self._starts[first + low], self._starts[first + high]
 
-    def _select(self, spans: list[Span]) -> Mask:
+    def _select(self, spans: list[_Span]) -> Mask:
         """The slots of spans that do not overlap."""
         bounds, mask = np.array(spans or [(0, 0)], np.int64), np.zeros(self._words, np.uint64)
         if self._prefixes is None:

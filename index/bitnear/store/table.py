@@ -10,6 +10,7 @@ import os
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
+from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import Any, cast
@@ -89,6 +90,14 @@ class _Join:
         return self._separator.join(self._parts)
 
 
+@cache
+def _joiner() -> str:
+    """Asked of no file, since newer SQLite reads a file's schema for any statement, and that may be damaged."""
+    with closing(sqlite3.connect(":memory:")) as connection:
+        [[joined]] = connection.execute("SELECT hex(group_concat(x'00'))")
+    return "group_concat" if joined else "joined"
+
+
 class Table:
     """One connection to the file, for one thread at a time."""
 
@@ -98,7 +107,6 @@ class Table:
             f"{path.absolute().as_uri()}?{access}", uri=True, isolation_level=None, check_same_thread=False
         )
         self.version = FORMAT
-        self._join = "group_concat" if self._one("SELECT hex(group_concat(x'00'))") else "joined"
         self._connection.create_aggregate("joined", 2, cast(Any, _Join))
 
     @staticmethod
@@ -251,7 +259,7 @@ class Table:
 
     def read(self, first: int, end: int, width: int) -> Iterator[Chunk]:
         """The rows of a range of keys, in order and a few megabytes at a time. No read stays open between chunks."""
-        query, count = _READ.format(checksum="checksum" if self.version == FORMAT else 0, join=self._join), READ_ROWS
+        query, count = _READ.format(checksum="checksum" if self.version == FORMAT else 0, join=_joiner()), READ_ROWS
         while first < end:
             try:
                 self._connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _READ_BYTES if count > 1 else _LONGEST_STRING)
