@@ -99,6 +99,7 @@ def test_numba_still_has_the_methods_that_are_overridden(ours, theirs):
 
 def test_numba_still_has_the_attributes_that_are_replaced():
     assert hasattr(cpu.CPUContext, "get_executable")
+    assert hasattr(cpu.CPUContext, "get_abi_sizeof")
     assert isinstance(caching.FunctionCache(cached)._cache_file, caching.IndexDataCacheFile)
     assert isinstance(jit.step(cached)._cache, caching.NullCache)
 

@@ -16,7 +16,7 @@ from uuid import uuid4
 
 import llvmlite.binding as llvm
 import numba
-from numba.core import caching, codegen, compiler, serialize
+from numba.core import caching, codegen, compiler, registry, serialize
 from numba.extending import register_jitable
 
 from bitnear.packing import ceil_div
@@ -27,6 +27,8 @@ _HERE = Path(__file__).parent
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _IDLE_PASSES = {"with_lifting", "inline_closure_likes", "dead_branch_prune", "inline_overloads", "nopython_rewrites"}
 """Those of Numba's that would search each step for what none has: `with`, closures and array expressions."""
+_WIDENED: set[object] = {min, max, int}
+"""Functions that are no steps, but that Numba would also compile for each width of integer."""
 
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
@@ -60,6 +62,7 @@ def summing[Function: Callable[..., Any]](function: Function) -> Function:
 def share(function: Callable[..., Any]) -> None:
     """Let kernels call a plain Python function."""
     register_jitable(forceinline=True)(function)
+    _WIDENED.add(function)
 
 
 share(ceil_div)
@@ -112,7 +115,14 @@ class _StepCompiler(compiler.Compiler):  # type: ignore[misc]
         self.state.library.sums = bool(self.state.flags.fastmath)
         # In place of an entry point, Numba takes any built-in method as the key for its tables.
         context.get_executable = lambda library, *_: library.__sizeof__
+        context.get_abi_sizeof = _size_of
         return super().compile_extra(function)
+
+
+@cache
+def _size_of(kind: Any) -> int:
+    """Numba would have LLVM parse a module to learn this, for each variable."""
+    return int(registry.cpu_target.target_context.get_abi_sizeof(kind))
 
 
 class _StepLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
@@ -149,6 +159,9 @@ def _no_garbage_collection() -> Iterator[None]:
     try:
         yield
     finally:
+        if not gc.get_freeze_count():  # make it all old, or the very next collection would go through it
+            gc.freeze()
+            gc.unfreeze()
         if collecting:
             gc.enable()
 
@@ -162,7 +175,8 @@ def _remembered_signatures() -> Iterator[None]:
     resolve, known = numba.types.Function.get_call_type, {}
 
     def recall(function: Any, context: Any, kinds: Any, named: Any) -> Any:
-        call = function, tuple(kinds), tuple(dict(named).items())
+        kinds = tuple(map(_widened, kinds) if function.typing_key in _WIDENED else kinds)
+        call = function, kinds, tuple(dict(named).items())
         if call not in known:
             known[call] = resolve(function, context, kinds, named)
         return known[call]

@@ -114,7 +114,7 @@ def _count_leg(visit: Visit, query: Query, waiting: int, ready: int, at: int, le
         number, columns, waiting = lowest_bit(waiting), _first_of(visit, waiting), waiting & waiting - 1
         budget, counters = scratch.budgets[number], scratch.counters + number * COUNTER_WORDS
         unchecked = pause if fetch else first_look(visit, query, budget)  # columns that have come cost little
-        route = Route(query.route, query.turn, unchecked, coming, lead)
+        route = Route(query.route, int(query.turn), unchecked, coming, lead)
         counted = count_misses(columns, route, at, pause, load(counters), budget, counters)
         live |= (counted == STILL_IN) << number
         if not fetch:

@@ -123,7 +123,7 @@ def _count_member(visit: Visit, query: Query, lead: int, counters: Pointer) -> b
     copy, length, unchecked = address_of(visit.scratch.copy), query.length, first_look(visit, query, query.budget)
     rows, budget = load(visit.scratch.allowed), query.budget
     if budget >> HELD_PLANES or query.side == BOTH:
-        route = Route(query.route, query.turn, unchecked, copy if lead else 0, lead)
+        route = Route(query.route, int(query.turn), unchecked, copy if lead else 0, lead)
         counted = count_misses(copy, route, 0, length, rows, budget, counters)
     else:  # the same, for the compiler to leave out all that a small budget on one side does not need
         route = Route(query.route, 0 if query.side == CLEAR else NEVER, unchecked, 0, 0)
