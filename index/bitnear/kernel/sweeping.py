@@ -17,12 +17,13 @@ from bitnear.kernel.tiles import COARSE_FOLD, FOLD, Tiling
 from bitnear.kernel.visits import Scratch, Visit, panel_near, wanted_by, with_panels
 
 _SWEPT_READS = 1.5  # of the average column; more than one query ever has
+_SWEPT_READS_IN_BANDS = 2.5  # where each column lies in a page of its own, which makes a copy dearer
 
 
 @step
 def worth_sweeping(tiling: Tiling, reads: int) -> bool:
     """Whether queries that read so many columns between them pay for a copy of all."""
-    return reads >= _SWEPT_READS * tiling.columns
+    return reads >= (_SWEPT_READS_IN_BANDS if tiling.summaries else _SWEPT_READS) * tiling.columns
 
 
 @routine
