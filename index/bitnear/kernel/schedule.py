@@ -29,7 +29,7 @@ from bitnear.kernel.visits import TALLY, Scratch, Visit, panels_from
 from bitnear.packing import ceil_div
 
 _FIRST_ROUND, _SECOND_ROUND = range(2)
-_FEW_TILES, _SMALL_BATCH = 8, 64
+_FEW_TILES, _STREAMING_BATCH, _SMALL_BATCH = 8, 5, 64
 _LINE = 64  # bytes
 
 
@@ -194,9 +194,9 @@ def _survey(space: Workspace, tiling: Tiling, q: int, prune: bool, unlike: bool)
         order_columns(query, tiling, space.scratch.routes, space.scratch.starts)
     if prune:
         bound_tiles(query, tiling, apart)
-    # A small batch that reads most columns would pay more for a second round of a few tiles than a first saves it.
+    # A small batch that sweeps would pay more for a second round of a few tiles than a first saves it.
     dense = query.two_sided or query.usual_side == BOTH
-    one_round = 1 < space.queries < _SMALL_BATCH and dense and tiling.tiles < _FEW_TILES
+    one_round = _STREAMING_BATCH < space.queries < _SMALL_BATCH and dense and tiling.tiles < _FEW_TILES
     if unlike and query.k < tiling.rows and not one_round:
         early = 1 + tiling.tiles // 16
         rank_tiles(query, tiling, early if space.queries > 1 else tiling.tiles, space.sums, space.nearest)
