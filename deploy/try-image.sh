@@ -14,7 +14,8 @@ if [ -z "${BASE:-}" ]; then
     if ! buildah inspect --type image "$BASE" >/dev/null 2>&1; then
         # shellcheck disable=SC2016
         mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' 'Identifier: Packages' | head -1)
-        debootstrap --variant=minbase --include=python3,python3-venv,ca-certificates forky "$work/root" "$mirror" >/dev/null
+        # Debian 14 is the first with Python 3.14. An older debootstrap makes it by the script for sid.
+        debootstrap --variant=minbase --include=python3,python3-venv,ca-certificates forky "$work/root" "$mirror" sid | tail -1
         base=$(buildah from scratch)
         buildah add --quiet "$base" "$work/root" /
         buildah commit --quiet --rm "$base" "$BASE"
