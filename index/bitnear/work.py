@@ -20,7 +20,7 @@ _QUOTA_FILES = [("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")]
 @cache
 def cpu_count(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
     """The cores that this process may use: its affinity, or its container's CPU limit if that is lower."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = os.process_cpu_count() or 1
     for names in _QUOTA_FILES:
         with suppress(OSError, ValueError):
             quota, period = map(int, " ".join((cgroup / name).read_text() for name in names).split())

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import islice
+from itertools import batched
 from typing import Annotated, Any, Literal
 
 import orjson
@@ -112,7 +112,7 @@ def _stream(call: Call, kind: type[Line], format: str, job: Callable[..., Iterab
 
 
 def _json_lines(lines: Iterator[Line]) -> Iterator[bytes]:
-    while piece := [orjson.dumps(plain(line)) for line in islice(lines, _LINES_A_PIECE)]:
+    for piece in batched((orjson.dumps(plain(line)) for line in lines), _LINES_A_PIECE, strict=False):
         yield b"\n".join(piece) + b"\n"
 
 

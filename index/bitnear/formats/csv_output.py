@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import batched
 
 import orjson
 
@@ -15,8 +15,7 @@ _ROWS_A_CHUNK = 1000
 def csv_rows(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
     """The header, then the rows, as chunks of whole lines."""
     yield csv_text([[defuse(column) for column in columns]])
-    remaining = iter(rows)
-    while chunk := [[_cell(value) for value in row] for row in islice(remaining, _ROWS_A_CHUNK)]:
+    for chunk in batched(([_cell(value) for value in row] for row in rows), _ROWS_A_CHUNK, strict=False):
         yield csv_text(chunk)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack
 from functools import lru_cache
 from importlib.util import find_spec
-from itertools import chain, islice
+from itertools import batched, chain
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -103,9 +103,8 @@ def compute_all[T](
     items: Iterable[T], text_of: Callable[[T], str], notation: Notation, recipe: Recipe, bits: int
 ) -> Generator[tuple[T, Molecule | str]]:
     """Each item, in order, with the outcome of `compute`. RDKit holds the GIL, so each core gets a child."""
-    remaining = iter(items)
-    chunks = iter(lambda: list(islice(remaining, CHUNK)), [])
-    first = next(chunks, [])
+    chunks = batched(items, CHUNK, strict=False)
+    first = next(chunks, ())
     if len(first) < CHUNK:  # done sooner than a process starts
         yield from zip(first, compute([text_of(item) for item in first], notation, recipe, bits), strict=True)
         return

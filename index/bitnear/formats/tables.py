@@ -5,7 +5,7 @@ import reprlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
-from itertools import chain, islice
+from itertools import batched, chain, islice
 from operator import itemgetter
 from typing import Any
 
@@ -226,7 +226,7 @@ class _SheetReader:
         step = SAMPLE_ROWS // 10 if reader.preview else min(reader.batch_rows, 2000)
         every = islice(records(), SAMPLE_ROWS) if reader.preview else records()
         with closing(compute_all(every, itemgetter(1), notation, recipe, reader.bits)) as done:
-            while some := list(islice(done, step)):
+            for some in batched(done, step, strict=False):
                 yield reader.one_by_one(((computed[0][0], computed) for computed in some), parse)
 
     def _vector_cells(self, rows: SheetRows) -> Sequence[Any]:
