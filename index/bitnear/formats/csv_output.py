@@ -23,9 +23,6 @@ def csv_text(rows: Sequence[Sequence[object]], delimiter: str = ",") -> str:
     """Rows as lines that end in LF."""
     out = io.StringIO()
     csv.writer(out, delimiter=delimiter, lineterminator="\n").writerows(rows)
-    if "\r" in out.getvalue():  # before Python 3.13, a carriage return is quoted only if lines end in one
-        out = io.StringIO()
-        csv.writer(out, delimiter=delimiter, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
     return out.getvalue()
 
 
