@@ -11,7 +11,7 @@ import pytest
 
 import bitnear
 from bitnear import Conflict, Damaged, InvalidInput
-from bitnear.store import folder
+from bitnear.store import folder, table
 
 FIXTURES = Path(__file__).parent / "fixtures"
 ROWS = [("é/\0", "ff0f", {"edited": [1, None]}), ("3", "0000", {}), ("replaced", "0108", {"n": 2.5})]
@@ -108,3 +108,10 @@ def test_an_old_sqlite_is_named_as_the_cause(tmp_path, monkeypatch):
     monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
     with bitnear.Database(tmp_path) as db, pytest.raises(Conflict, match=r"needs SQLite 3\.37"):
         db["old"]
+
+
+def test_zero_bytes_survive_the_aggregate_that_stands_in_on_older_sqlite(tmp_path, monkeypatch):
+    monkeypatch.setattr(table, "_joiner", lambda: "joined")
+    lay_out(tmp_path)
+    with bitnear.Database(tmp_path) as db:
+        assert [tuple(db["old"].get(id)) for id, _, _ in ROWS] == ROWS
